@@ -1,0 +1,1 @@
+"""The `pgnn-dsl` command."""

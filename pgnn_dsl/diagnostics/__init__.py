@@ -1,0 +1,1 @@
+"""Errors as data, and their rendering."""

@@ -1,0 +1,1 @@
+"""Fused kernels generated from a plan, and their cache."""

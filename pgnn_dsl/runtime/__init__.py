@@ -1,0 +1,1 @@
+"""Where torch starts: inputs, the two back ends, and `Constraints`."""

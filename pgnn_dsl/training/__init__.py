@@ -1,0 +1,1 @@
+"""Attaching constraints to a model."""
