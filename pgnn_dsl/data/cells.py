@@ -1,0 +1,25 @@
+"""What the readers of numbers and of dates have in common."""
+
+import pandas as pd
+
+_GAP_WORDS = ("NA", "N/A", "NaN", "NaT", "NULL", "None", "#N/A", "<NA>", "-", "--", "–", "—", ".", "?")
+GAPS = frozenset({"", *_GAP_WORDS, *map(str.lower, _GAP_WORDS), *map(str.upper, _GAP_WORDS)})
+
+
+class CellError(Exception):
+    """A fault in one column, shown at the first of its cells that `faulty` marks."""
+
+    def __init__(self, cells: pd.Series, faulty: pd.Series, problem: str) -> None:
+        line = faulty.idxmax()
+        super().__init__(f"line {line}, column {cells.name!r}: {str(cells[faulty].iloc[0])!r} {problem}")
+
+
+def sample_of(cells: pd.Series) -> pd.Series:
+    """At most 1,000 evenly spread cells: enough to tell what a column holds."""
+    return cells.iloc[:: len(cells) // 1000 + 1]
+
+
+def filled_text(column: pd.Series) -> pd.Series:
+    """The cells that are not gaps, as text without the spaces around it."""
+    text = column.dropna().astype(str).str.strip()
+    return text[~text.isin(GAPS)]
