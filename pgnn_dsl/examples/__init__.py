@@ -1,0 +1,1 @@
+"""Worked examples, written on the public interface alone."""
