@@ -10,6 +10,8 @@ USE_CHAIN = 32
 EXPONENT = 1_000
 EXPANDED_NODES = 1_000_000
 EXPANDED_DEPTH = 600  # Room for NESTING brackets that each hold a condition, a sum, a product and a call.
+DERIVATIVE_NODES = 20_000
+SUBSCRIPT = 1 << 31
 ERRORS = 200
 
 

@@ -1,0 +1,151 @@
+"""Checks the axes, inputs, constants, params and definitions, and enters them in the tables."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from sympy import S
+
+from pgnn_dsl.diagnostics.codes import Code
+from pgnn_dsl.diagnostics.diagnostic import Fault
+from pgnn_dsl.semantics import arithmetic
+from pgnn_dsl.semantics.elaborator import Elaborator
+from pgnn_dsl.semantics.expressions import number
+from pgnn_dsl.semantics.faults import Abandoned
+from pgnn_dsl.semantics.implicit import implicit_inputs
+from pgnn_dsl.semantics.namespace import check_distinct
+from pgnn_dsl.semantics.options import as_float, by_name, measured_in
+from pgnn_dsl.semantics.program import Axis, Input, Param
+from pgnn_dsl.semantics.scope import Scope
+from pgnn_dsl.semantics.unit_names import resolve_unit
+from pgnn_dsl.semantics.values import Value, declared
+from pgnn_dsl.syntax import nodes
+
+_CONSTANT = Scope(is_constant=True)
+
+
+class Declarations:
+    def __init__(self, elaborator: Elaborator, overrides: Mapping[str, float]) -> None:
+        self._elaborator, self._tables, self._overrides = elaborator, elaborator.tables, overrides
+
+    def enter(self, definitions: list[nodes.Declaration]) -> None:
+        """`definitions` has each after those that it uses."""
+        tables = self._tables
+        values = tables.namespace.values.values()
+        variables = [each for each in values if isinstance(each, nodes.Var)]
+        tables.axes |= {name: Axis(name) for name in tables.namespace.axes}
+        steps = [
+            *((self._input, each) for each in variables),
+            (self._implicit_inputs, None),
+            *((self._signature, each) for each in definitions if isinstance(each, nodes.Function)),
+            *((self._constant, each) for each in definitions if isinstance(each, nodes.Const)),
+            *((self._axis, each) for each in tables.namespace.axes.values()),
+            *((self._range, each) for each in variables),
+            *((self._param, each) for each in values if isinstance(each, nodes.Param)),
+            *((self._definition, each) for each in definitions),
+        ]
+        for check, declaration in steps:
+            with tables.faults.recording():
+                check(declaration)  # type: ignore[operator]
+
+    def _input(self, var: nodes.Var) -> None:
+        axes = tuple(axis.text for axis in var.axes)
+        points_of = var.points_of.text if var.points_of else None
+        self._name_axes(*axes, *filter(None, [points_of]))
+        unit = var.unit and resolve_unit(var.unit)
+        source = Input(var.name.text, var.name.span, axes, unit, points_of=points_of)
+        self._tables.inputs[source.name] = replace(source, kind="bool" if var.is_bool else "index" if points_of else "real")
+
+    def _implicit_inputs(self, _: None) -> None:
+        tables = self._tables
+        found = implicit_inputs(tables.namespace, tables.faults)
+        for axis in tables.namespace.axes.values():
+            name = axis.coordinate and axis.coordinate.text
+            if name and name not in tables.namespace.values and not (name in found and found[name].axes):
+                assert axis.coordinate
+                found[name] = Input(name, axis.coordinate.span, (axis.name.text,))
+        for source in found.values():
+            self._name_axes(*source.axes)
+        tables.inputs |= found
+
+    def _name_axes(self, *names: str) -> None:
+        for name in names:
+            self._tables.axes.setdefault(name, Axis(name))
+
+    def _axis(self, node: nodes.Axis) -> None:
+        tables, name = self._tables, node.name.text
+        tables.faulty_axes.add(name)
+        axis = tables.axes[name] = Axis(name, node.periodic)
+        if node.step:
+            step = self._elaborator.number(node.step, _CONSTANT).as_difference()
+            if step.expr == 0:
+                raise Fault(Code.BAD_CONSTANT, "the step is 0", step.span, "give the distance between two points")
+            axis = replace(axis, step=arithmetic.fraction(step.expr), unit=step.unit)
+        elif node.coordinate:
+            source = tables.inputs.get(node.coordinate.text)
+            if source is None and isinstance(tables.namespace.values[node.coordinate.text], nodes.Var):
+                raise Abandoned
+            if source is None or source.kind != "real" or source.axes.count(name) != 1:
+                message = f"`{node.coordinate.text}` cannot hold the positions of `{name}`"
+                raise Fault(Code.WRONG_AXIS, message, node.coordinate.span, f"declare `var {node.coordinate.text}[{name}]`")
+            axis = replace(axis, coordinate=source.name, unit=source.unit)
+        tables.axes[name] = axis
+        tables.faulty_axes.remove(name)
+
+    def _valued(self, node: nodes.Const | nodes.Param) -> Value:
+        value = self._elaborator.number(node.value, _CONSTANT)
+        if node.unit:
+            return measured_in(value, declared(S.One, node.unit.span, resolve_unit(node.unit)))
+        return declared(value.expr, value.span, value.unit) if value.is_literal else value
+
+    def _constant(self, node: nodes.Const) -> None:
+        name, value = node.name.text, self._valued(node)
+        if name in self._overrides:
+            value = replace(value, expr=number(self._overrides[name]))
+        self._tables.constants[name] = value
+
+    def _bounds(self, options: tuple[nodes.Option, ...], like: Value) -> tuple[float | None, float | None]:
+        given = by_name(options, ("min", "max"), self._tables.faults)
+        low, high = (
+            as_float(measured_in(self._elaborator.number(given[name], _CONSTANT), like)) if name in given else None
+            for name in ("min", "max")
+        )
+        if low is not None and high is not None and low > high:
+            raise Fault(Code.BAD_OPTION, "`min` is above `max`", given["min"].span.through(given["max"].span), "swap them")
+        return low, high
+
+    def _range(self, var: nodes.Var) -> None:
+        source = self._tables.inputs.get(var.name.text)
+        if source and var.options:
+            low, high = self._bounds(var.options, declared(S.One, var.name.span, source.unit))
+            self._tables.inputs[source.name] = replace(source, low=low, high=high)
+
+    def _param(self, node: nodes.Param) -> None:
+        value = self._valued(node)
+        initial, (low, high) = as_float(value), self._bounds(node.options, value)
+        if (low is not None and initial < low) or (high is not None and initial > high):
+            message = f"`{node.name.text}` starts outside its bounds"
+            raise Fault(Code.BAD_OPTION, message, node.value.span, "start it between `min` and `max`")
+        unit = value.unit.difference if value.unit and value.points == 0 else value.unit
+        self._tables.params[node.name.text] = Param(node.name.text, node.name.span, initial, unit, low, high)
+
+    def _signature(self, function: nodes.Function) -> None:
+        self._tables.refused.add(function)
+        check_distinct([parameter.name for parameter in function.parameters])
+        units = [*(parameter.unit for parameter in function.parameters), function.unit]
+        self._tables.faults.each(resolve_unit, filter(None, units))
+        self._tables.refused.remove(function)
+
+    def _definition(self, node: nodes.Declaration) -> None:
+        """Finds the faults of a definition that do not depend on how, or whether, it is used."""
+        scope = Scope(counts=True)
+        if isinstance(node, nodes.Function) and node.body and node not in self._tables.refused:
+            self._elaborator.calls.body(node, [None] * len(node.parameters), scope)
+        elif isinstance(node, nodes.Definition):
+            self._tables.refused.add(node)
+            axes = self._elaborator.head_axes(node)
+            if None in axes:
+                self._tables.refused.remove(node)
+                self._elaborator.value(node.body, scope.inside({each.name.text: None for each in node.indices}))
+            else:
+                self._elaborator.expand(node, axes, scope)
+                self._tables.refused.remove(node)

@@ -1,0 +1,91 @@
+"""Gathers the statements of a file and of those it uses, by name."""
+
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from pgnn_dsl.diagnostics.codes import Code
+from pgnn_dsl.diagnostics.diagnostic import Fault, Label
+from pgnn_dsl.diagnostics.source import Source, Span
+from pgnn_dsl.semantics.faults import Faults
+from pgnn_dsl.syntax import limits, nodes
+from pgnn_dsl.syntax.bundle import Bundle
+from pgnn_dsl.syntax.parser import parse
+
+Named = TypeVar("Named", bound=nodes.Declaration)
+
+
+@dataclass
+class Namespace:
+    axes: dict[str, nodes.Axis] = field(default_factory=dict)
+    values: dict[str, nodes.Declaration] = field(default_factory=dict)
+    functions: dict[str, nodes.Function] = field(default_factory=dict)
+    constraints: list[nodes.Constraint | nodes.Broken] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    declare_inputs: set[Source] = field(default_factory=set)  # Files with a `var` of their own.
+    broken: set[str] = field(default_factory=set)
+    is_incomplete: bool = False  # A used file is missing, so any name may be declared after all.
+
+    def may_be_declared(self, name: str) -> bool:
+        return self.is_incomplete or name in self.broken
+
+
+def gather(bundle: Bundle, faults: Faults) -> Namespace:
+    namespace = Namespace()
+    _gather(bundle.main, 0, bundle, namespace, faults)
+    return namespace
+
+
+def _gather(source: Source, depth: int, bundle: Bundle, namespace: Namespace, faults: Faults) -> None:
+    namespace.sources.append(source)
+    statements, errors = parse(source)
+    for error in errors:
+        faults.add(error)
+    for statement in statements:
+        with faults.recording():
+            if not isinstance(statement, nodes.Use):
+                _enter(statement, namespace)
+                continue
+            was_incomplete, namespace.is_incomplete = namespace.is_incomplete, True
+            used = bundle.follow(statement)
+            if used not in namespace.sources and depth == limits.USE_CHAIN:
+                message = f"files use one another more than {limits.USE_CHAIN} deep"
+                raise Fault(Code.LIMIT, message, statement.span, "use them all from one file")
+            namespace.is_incomplete = was_incomplete
+            if used not in namespace.sources:
+                _gather(used, depth + 1, bundle, namespace, faults)
+
+
+def _enter(statement: nodes.Node, namespace: Namespace) -> None:
+    if isinstance(statement, nodes.Var) or getattr(statement, "keyword", None) == "var":
+        namespace.declare_inputs.add(statement.span.source)
+    match statement:
+        case nodes.Constraint() | nodes.Broken(keyword=None):
+            namespace.constraints.append(statement)
+        case nodes.Broken():
+            namespace.broken |= statement.names
+            namespace.is_incomplete |= statement.keyword == "use"
+        case nodes.Axis():
+            _declare(statement, namespace.axes)
+        case nodes.Function():
+            _declare(statement, namespace.functions)
+        case nodes.Declaration():
+            _declare(statement, namespace.values)
+
+
+def _declare(declaration: Named, table: dict[str, Named]) -> None:
+    first = table.setdefault(declaration.name.text, declaration)
+    if first is not declaration:
+        raise duplicate(declaration.name.text, declaration.name.span, first.name.span)
+
+
+def duplicate(name: str, place: Span, first: Span) -> Fault:
+    labels = Label(first, "first here"), Label(place, "again here")
+    return Fault(Code.DUPLICATE_NAME, f"`{name}` is used for two things", place, "rename or remove one", *labels)
+
+
+def check_distinct(names: list[nodes.Name]) -> None:
+    seen: dict[str, nodes.Name] = {}
+    for name in names:
+        first = seen.setdefault(name.text, name)
+        if first is not name:
+            raise duplicate(name.text, name.span, first.span)

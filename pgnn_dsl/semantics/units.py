@@ -1,0 +1,84 @@
+"""Units and their algebra."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+
+Powers = tuple[tuple[str, Fraction], ...]
+
+
+@dataclass(frozen=True)
+class Unit:
+    """x of this unit is `x * scale + zero` in base units. Only temperature scales have a `zero`."""
+
+    dimensions: Powers = ()
+    scale: Fraction = Fraction(1)
+    zero: Fraction = Fraction(0)
+    names: Powers = ()
+    spelling: str | None = field(default=None)  # As the file wrote it; None for a unit that was computed.
+
+    def __mul__(self, other: Unit) -> Unit:
+        if ONE in (self, other):
+            return other if self == ONE else self
+        dimensions = tuple(sorted(_merged(self.dimensions + other.dimensions)))
+        return Unit(dimensions, _bounded(self.scale * other.scale), names=_merged(self.names + other.names))
+
+    def __pow__(self, exponent: Fraction | int) -> Unit:
+        if self == ONE or exponent == 1:
+            return self
+        rounded = float(self.scale) ** float(exponent)
+        if not rounded:
+            raise OverflowError
+        scale = self.scale ** int(exponent) if exponent.denominator == 1 else Fraction(f"{rounded:.15g}")
+        dimensions, names = (
+            _merged((name, power * exponent) for name, power in powers) for powers in (self.dimensions, self.names)
+        )
+        return Unit(dimensions, _bounded(scale), names=names)
+
+    @property
+    def difference(self) -> Unit:
+        """The unit of the distance between two points of this one."""
+        if not self.zero:
+            return self
+        return replace(self, zero=Fraction(0), spelling=f"delta_{self}".replace("°", "deg"))
+
+    @property
+    def has_temperature(self) -> bool:
+        return any(name == "[temperature]" for name, _ in self.dimensions)
+
+    @property
+    def is_scaled_number(self) -> bool:
+        """Such as % or deg, beside which a bare number could mean two things. km/m, computed, is not."""
+        return not self.dimensions and self.scale != 1 and (self.spelling is not None or len(self.names) == 1)
+
+    def __str__(self) -> str:
+        if self.spelling is not None:
+            return self.spelling
+        above = " ".join(_raised(name, power) for name, power in self.names if power > 0) or "1"
+        below = [_raised(name, -power) for name, power in self.names if power < 0]
+        return above if not below else f"{above}/{below[0]}" if len(below) == 1 else f"{above}/({' '.join(below)})"
+
+
+ONE = Unit()
+
+
+def _merged(powers: Iterable[tuple[str, Fraction]]) -> Powers:
+    total: dict[str, Fraction] = {}
+    for name, power in powers:
+        total[name] = total.get(name, Fraction(0)) + power
+    return tuple((name, power) for name, power in total.items() if power)
+
+
+def _bounded(scale: Fraction) -> Fraction:
+    """Raises OverflowError outside float64, and keeps the digits of an exact scale from growing."""
+    rounded = float(scale)
+    if not rounded or math.isinf(1 / rounded):
+        raise OverflowError
+    return scale if scale.numerator.bit_length() < 1200 else Fraction(rounded)
+
+
+def _raised(name: str, power: Fraction) -> str:
+    return name if power == 1 else f"{name}^{power}" if power.denominator == 1 else f"{name}^({power})"
