@@ -23,3 +23,7 @@ class CheckError(Error):
 
 class InputError(Error):
     """An input or an argument is missing, unknown or of the wrong shape."""
+
+
+class ProjectionError(Error):
+    """No point that obeys the constraints was found."""

@@ -5,9 +5,28 @@ from dataclasses import dataclass, replace
 
 from sympy import Expr, S
 
-from pgnn_dsl.plan.forms import Limit, Loop, both, either, indices_of, is_index_only, operands_of, own_subscripts
+from pgnn_dsl.plan.forms import (
+    Limit,
+    Loop,
+    both,
+    either,
+    indices_of,
+    is_index_only,
+    operands_of,
+    own_subscripts,
+)
 from pgnn_dsl.plan.reach import by_index, reach
-from pgnn_dsl.semantics.expressions import TRUE, Branch, Compare, Logic, Position, Reduce, invert, join, rebuild
+from pgnn_dsl.semantics.expressions import (
+    TRUE,
+    Branch,
+    Compare,
+    Logic,
+    Position,
+    Reduce,
+    invert,
+    join,
+    rebuild,
+)
 from pgnn_dsl.semantics.indexing import size_of
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.semantics.subscripts import Access, Index, Point, Subscript
@@ -51,7 +70,10 @@ class Bounds:
                 passed_on[limit] = False
         if tested:
             self.is_loose = True
-            leaves_axis = reach(lambda part: either(*(outside(each) for each in own_subscripts(part) if each in tested)), by_index)
+            leaves_axis = reach(
+                lambda part: either(*(outside(each) for each in own_subscripts(part) if each in tested)),
+                by_index,
+            )
             misfit = either(leaves_axis(condition), both(by_index(condition, True), leaves_axis(body)))
             condition = join("and", invert(misfit), condition)
         loops = tuple(Loop(index, tuple(limits)) for index, limits in shortening.items())
@@ -59,7 +81,9 @@ class Bounds:
         outward = []
         for limit, in_places in passed_on.items():
             inner = tuple(loop for loop in loops if loop.index in indices_of(limit.subscript))
-            outward.append({Limit(limit.subscript, limit.inner + inner): in_places or (is_partial and bool(inner))})
+            outward.append(
+                {Limit(limit.subscript, limit.inner + inner): in_places or (is_partial and bool(inner))}
+            )
         return Bounded(loops, body, condition, _merged(outward))
 
     def _visit(self, expr: Expr) -> tuple[Expr, Pending]:
@@ -88,7 +112,11 @@ class Bounds:
         return sorted(conditions, key=lambda each: not is_index_only(each))
 
     def may_leave_axis(self, subscript: Subscript) -> bool:
-        return not stays_on_axis(subscript, self._program) and subscript.axis is not None and not self._program.axes[subscript.axis].periodic
+        return (
+            not stays_on_axis(subscript, self._program)
+            and subscript.axis is not None
+            and not self._program.axes[subscript.axis].periodic
+        )
 
 
 def stays_on_axis(subscript: Subscript, program: Program) -> bool:

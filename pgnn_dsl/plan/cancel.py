@@ -78,7 +78,9 @@ def _cancelled(terms: list[_Term]) -> list[_Term] | None:
         for inner in _within(term, uses):
             coefficients[inner.monomial].append(inner.coefficient)
     cancelling = {
-        monomial for monomial, found in coefficients.items() if abs(sum(found)) < _NEARLY * max(map(abs, found))
+        monomial
+        for monomial, found in coefficients.items()
+        if abs(sum(found)) < _NEARLY * max(map(abs, found))
     }
     if not cancelling:
         return None
@@ -93,7 +95,9 @@ def _cancelled(terms: list[_Term]) -> list[_Term] | None:
     kept += [term for term in totals.values() if term.coefficient]
     # What cancels altogether still counts, times 0: it may hold a NaN or a gap.
     present = {factor for term in kept for factor in term.factors}
-    lost = dict.fromkeys(factor for term in totals.values() for factor in term.factors if factor not in present)
+    lost = dict.fromkeys(
+        factor for term in totals.values() for factor in term.factors if factor not in present
+    )
     return kept + [_Term(Fraction(0), (factor,)) for factor in lost] or [_Term(Fraction(0), ())]
 
 
@@ -119,7 +123,9 @@ def _within(term: _Term, uses: Counter, depth: int = 0) -> Iterator[_Term]:
 
 
 def _opened(term: _Term, uses: Counter, cancelling: set[frozenset], depth: int = 0) -> Iterator[_Term]:
-    if term.monomial in cancelling or not any(each.monomial in cancelling for each in _within(term, uses, depth)):
+    if term.monomial in cancelling or not any(
+        each.monomial in cancelling for each in _within(term, uses, depth)
+    ):
         yield term
         return
     for inner in _open(term, uses, depth) or ():

@@ -6,7 +6,17 @@ from functools import cache
 from sympy import Expr, Float, S
 
 from pgnn_dsl.plan.bounds import outside, stays_on_axis
-from pgnn_dsl.plan.forms import IDENTITY, Count, Fold, Loop, Scatter, both, depends_on, indices_of, operands_of
+from pgnn_dsl.plan.forms import (
+    IDENTITY,
+    Count,
+    Fold,
+    Loop,
+    Scatter,
+    both,
+    depends_on,
+    indices_of,
+    operands_of,
+)
 from pgnn_dsl.semantics.builtins import call
 from pgnn_dsl.semantics.expressions import (
     TRUE,

@@ -61,7 +61,11 @@ def extremes(subscript: Subscript, ranges: Mapping[Index, range], sizes: Sizes) 
     """Of a subscript that reads no index input."""
     low = high = subscript.offset
     for atom, coefficient in subscript.terms:
-        ends = (ranges[atom].start, ranges[atom].stop - 1) if isinstance(atom, Index) else (fixed_value(atom, sizes),)
+        ends = (
+            (ranges[atom].start, ranges[atom].stop - 1)
+            if isinstance(atom, Index)
+            else (fixed_value(atom, sizes),)
+        )
         low += min(coefficient * end for end in ends)
         high += max(coefficient * end for end in ends)
     return low, high

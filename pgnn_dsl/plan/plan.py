@@ -85,9 +85,16 @@ class Plan:
         missed = [limit for limit, room in rooms.items() if room and not room[0] <= 0 <= room[1]]
         limits = [*missed, *(limit for loop in too_short for limit in loop.limits)]
         axes = [*(loop.index.axis for loop in too_short), *(limit.subscript.axis for limit in limits)]
-        if axes := [*dict.fromkeys(filter(None, axes)), *(axis for axis in self.axes if not sizes[axis] and self.program.axes[axis].periodic)]:
-            lengths = " and ".join(f"`{axis}` has {sizes[axis]} point{'s' * (sizes[axis] != 1)}" for axis in axes if axis)
-            raise InputError(f"`{self.constraint.name}` has no instance: {lengths}, too few for its subscripts")
+        if axes := [
+            *dict.fromkeys(filter(None, axes)),
+            *(axis for axis in self.axes if not sizes[axis] and self.program.axes[axis].periodic),
+        ]:
+            lengths = " and ".join(
+                f"`{axis}` has {sizes[axis]} point{'s' * (sizes[axis] != 1)}" for axis in axes if axis
+            )
+            raise InputError(
+                f"`{self.constraint.name}` has no instance: {lengths}, too few for its subscripts"
+            )
         return ranges
 
 
@@ -105,13 +112,29 @@ def make_plan(program: Program, constraint: Constraint, masked: frozenset[str] =
         is_undefined = met(lambda part: either(_reads_gap(part, program, masked), _averages_nothing(part)))
         is_nan = met(_compares_nan)
         is_dropped = met(lambda part: _reads_gap(part, program, masked))
-        keep = both(invert(is_dropped), either(is_nan, both(condition, invert(is_undefined) if is_undefined != is_dropped else TRUE)))
+        keep = both(
+            invert(is_dropped),
+            either(is_nan, both(condition, invert(is_undefined) if is_undefined != is_dropped else TRUE)),
+        )
         lower = Folds(program).lower
         value = branch(lower(is_nan), S.NaN, lower(share_shifts(residual)))
         reductions = [part for part in parts(residual, condition) if isinstance(part, Reduce)]
-        averaged = tuple(loop for each in reductions if each.label[0] not in ("sum", "prod") for loop in each.label[1])
+        averaged = tuple(
+            loop for each in reductions if each.label[0] not in ("sum", "prod") for loop in each.label[1]
+        )
         penalty = _penalty(value, constraint)
-        return Plan(program, constraint, bounded.loops, lower(keep), value, penalty, bounds.is_loose, residual, tuple(bounded.pending), averaged)
+        return Plan(
+            program,
+            constraint,
+            bounded.loops,
+            lower(keep),
+            value,
+            penalty,
+            bounds.is_loose,
+            residual,
+            tuple(bounded.pending),
+            averaged,
+        )
 
 
 def _spelled_out(part: Expr) -> Expr:
@@ -133,7 +156,10 @@ def _elements_behind(access: Access, program: Program) -> list[Access]:
         return [access]
     own = program.inputs[access.name].axes
     along, added = dict(zip(own, access.subscripts, strict=False)), iter(access.subscripts[len(own) :])
-    variables = [Access(name, tuple(along.get(axis) or next(added) for axis in program.inputs[name].axes)) for name in access.by]
+    variables = [
+        Access(name, tuple(along.get(axis) or next(added) for axis in program.inputs[name].axes))
+        for name in access.by
+    ]
     return [Access(access.name, access.subscripts[: len(own)]), *variables]
 
 

@@ -34,7 +34,10 @@ def reach(trouble: Callable[[Expr], Expr], steering: Steering = exactly) -> Call
     def visit(expr: Expr) -> Expr:
         match expr:
             case Branch(_, (condition, then, otherwise)):
-                taken = both(steering(condition, True), visit(then)), both(steering(condition, False), visit(otherwise))
+                taken = (
+                    both(steering(condition, True), visit(then)),
+                    both(steering(condition, False), visit(otherwise)),
+                )
                 return either(visit(condition), *taken)
             case Logic("and" | "or" as operator, args) if len(args) > 1:
                 first, rest = join(operator, *args[: len(args) // 2]), join(operator, *args[len(args) // 2 :])

@@ -44,7 +44,9 @@ def magnitude(residual: Expr) -> Expr:
                 return visit(in_halves(expr))
             case Mul() | Pow() | Apply():
                 pairs = zip(slopes(expr), expr.args, strict=True)
-                passed_on = [multiply(call("abs", slope), visit(arg)) for slope, arg in pairs if not arg.is_Number]
+                passed_on = [
+                    multiply(call("abs", slope), visit(arg)) for slope, arg in pairs if not arg.is_Number
+                ]
                 return call("max", size, add(*passed_on))
         return size
 

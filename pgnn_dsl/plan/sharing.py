@@ -28,7 +28,9 @@ def share_shifts(expr: Expr) -> Expr:
     body, index = max(repeated, key=lambda key: _cost(key[0]) * (len(shifts[key]) - 1))
     offsets = shifts[body, index]
     low, high, body = min(offsets.values()), max(offsets.values()), share_shifts(body)
-    return share_shifts(_replaced(expr, {part: Shifted((index, by, low, high), body) for part, by in offsets.items()}))
+    return share_shifts(
+        _replaced(expr, {part: Shifted((index, by, low, high), body) for part, by in offsets.items()})
+    )
 
 
 def _always_evaluated(expr: Expr) -> Iterator[Expr]:
@@ -44,14 +46,20 @@ def _always_evaluated(expr: Expr) -> Iterator[Expr]:
 def _replaced(expr: Expr, replacements: dict[Expr, Expr]) -> Expr:
     if expr not in replacements:
         is_plain = isinstance(expr, _PLAIN)
-        replacements[expr] = rebuild(expr, (_replaced(arg, replacements) for arg in expr.args)) if is_plain else expr
+        replacements[expr] = (
+            rebuild(expr, (_replaced(arg, replacements) for arg in expr.args)) if is_plain else expr
+        )
     return replacements[expr]
 
 
 def _inside_reductions(expr: Expr) -> Expr:
     # The body of a scatter is rewritten later, which a shifted part would not survive.
-    unconditional = (part for part in _always_evaluated(expr) if isinstance(part, Reduce) and not part.args[1].args)
-    return _replaced(expr, {part: rebuild(part, (share_shifts(part.args[0]), part.args[1])) for part in unconditional})
+    unconditional = (
+        part for part in _always_evaluated(expr) if isinstance(part, Reduce) and not part.args[1].args
+    )
+    return _replaced(
+        expr, {part: rebuild(part, (share_shifts(part.args[0]), part.args[1])) for part in unconditional}
+    )
 
 
 def _cost(expr: Expr) -> int:

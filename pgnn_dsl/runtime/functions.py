@@ -21,7 +21,9 @@ def apply_builtin(name: str, arguments: list[Tensor]) -> Tensor:
     return torch.where(is_zero, at_zero, function(base.where(~is_zero, 1), *rest))
 
 
-def apply_extern(name: str, function: Callable[..., Tensor], arguments: list[Tensor], by: tuple[int, ...]) -> Tensor:
+def apply_extern(
+    name: str, function: Callable[..., Tensor], arguments: list[Tensor], by: tuple[int, ...]
+) -> Tensor:
     """Its value, or its derivative by the arguments at these positions."""
     arguments = list(torch.broadcast_tensors(*arguments))
     if by:
@@ -33,5 +35,7 @@ def apply_extern(name: str, function: Callable[..., Tensor], arguments: list[Ten
     result = function(*arguments)
     if not isinstance(result, Tensor) or (arguments and result.shape != arguments[0].shape):
         found = f"shape {list(result.shape)}" if isinstance(result, Tensor) else type(result).__name__
-        raise InputError(f"the extern `{name}` must work elementwise, and return a tensor shaped like its arguments, not {found}")
+        raise InputError(
+            f"the extern `{name}` must work elementwise, and return a tensor shaped like its arguments, not {found}"
+        )
     return result.to(arguments[0].dtype) if arguments else result

@@ -19,7 +19,9 @@ def merged(mapping: Mapping[str, Any] | None, keywords: dict[str, Any]) -> dict[
     if mapping is None:
         return keywords
     if not hasattr(mapping, "keys"):
-        raise InputError(f"pass inputs by name, as in laws(T=T) or laws({{'T': T}}), not as a {type(mapping).__name__}")
+        raise InputError(
+            f"pass inputs by name, as in laws(T=T) or laws({{'T': T}}), not as a {type(mapping).__name__}"
+        )
     return {**mapping, **keywords}
 
 
@@ -44,7 +46,9 @@ def declared_input(program: Program, key: object) -> Input:
     name = canonical_name(str(key))
     if name in program.inputs:
         return program.inputs[name]
-    hint = did_you_mean(name, program.inputs, f"the inputs are {', '.join(list(program.inputs)[:50]) or 'none'}")
+    hint = did_you_mean(
+        name, program.inputs, f"the inputs are {', '.join(list(program.inputs)[:50]) or 'none'}"
+    )
     if name in program.constants:
         hint = f"it is a `const`, which load(..., constants={{'{name}': ...}}) sets"
     elif name in program.params:
@@ -61,7 +65,13 @@ def as_tensor(value: Any, what: str) -> Tensor:
             if array.dtype.kind not in "biuf":
                 raise TypeError
             # torch takes neither negative strides, nor foreign byte order, nor read-only memory.
-            dtype = np.float64 if array.dtype.itemsize > 8 else np.int64 if array.dtype.kind == "u" else array.dtype.newbyteorder("=")
+            dtype = (
+                np.float64
+                if array.dtype.itemsize > 8
+                else np.int64
+                if array.dtype.kind == "u"
+                else array.dtype.newbyteorder("=")
+            )
             value = torch.from_numpy(np.require(array, dtype, ["C", "W"]))
         except (TypeError, ValueError, RuntimeError):
             found = f"{type(value).__name__}{f' of {value.dtype}' if hasattr(value, 'dtype') else ''}"
@@ -74,7 +84,9 @@ def as_tensor(value: Any, what: str) -> Tensor:
 def _mask(source: Input, values: Tensor, given: Masked) -> Tensor:
     valid = ~values.isnan() if given.valid is None else as_tensor(given.valid, f"the mask of `{source.name}`")
     if valid.dtype != torch.bool:
-        raise InputError(f"the mask of `{source.name}` must be boolean, not {valid.dtype}; compare it, as in `mask > 0`")
+        raise InputError(
+            f"the mask of `{source.name}` must be boolean, not {valid.dtype}; compare it, as in `mask > 0`"
+        )
     if isinstance(given.values, np.ma.MaskedArray):
         valid = valid & torch.from_numpy(~np.ma.getmaskarray(given.values))
     if not source.axes and (*valid.shape, 1) == tuple(values.shape):
@@ -83,8 +95,12 @@ def _mask(source: Input, values: Tensor, given: Masked) -> Tensor:
         return valid.squeeze(-1)
     # Which axis a shorter mask runs along would be a guess, unless it has them all and lacks only the batch.
     is_aligned = valid.ndim in (0, values.ndim) or valid.ndim == len(source.axes) <= values.ndim
-    if not is_aligned or any(mine not in (1, theirs) for mine, theirs in zip(valid.shape[::-1], values.shape[::-1], strict=False)):
-        raise InputError(f"the mask of `{source.name}` has shape {list(valid.shape)}, but its values have {list(values.shape)}")
+    if not is_aligned or any(
+        mine not in (1, theirs) for mine, theirs in zip(valid.shape[::-1], values.shape[::-1], strict=False)
+    ):
+        raise InputError(
+            f"the mask of `{source.name}` has shape {list(valid.shape)}, but its values have {list(values.shape)}"
+        )
     return valid.expand(values.shape)
 
 
@@ -93,21 +109,33 @@ def as_kind(source: Input, values: Tensor, valid: Tensor | None, sizes: Mapping[
     if source.kind == "bool" and values.dtype == torch.bool:
         return values
     if values.dtype == torch.bool:
-        raise InputError(f"`{source.name}` must hold integers that pick points of `{source.points_of}`, not booleans")
+        raise InputError(
+            f"`{source.name}` must hold integers that pick points of `{source.points_of}`, not booleans"
+        )
     values = values.detach() if valid is None else values.detach().where(valid, 0)
     count = sizes.get(source.points_of or "", 2 if source.kind == "bool" else 1 << 62)
     converted = values.to(torch.int64)
     if values.numel() and not _is_within(values, converted, count):
         wrong = ((converted < 0) | (converted >= count) | (converted != values)).nonzero()[0].tolist()
-        expected = "True and False, or 1 and 0" if source.kind == "bool" else f"points of `{source.points_of}`, from 0 to {count - 1}"
-        raise InputError(f"`{source.name}` must hold {expected}, but {source.name}{wrong or ''} is {values[tuple(wrong)].item()}")
+        expected = (
+            "True and False, or 1 and 0"
+            if source.kind == "bool"
+            else f"points of `{source.points_of}`, from 0 to {count - 1}"
+        )
+        raise InputError(
+            f"`{source.name}` must hold {expected}, but {source.name}{wrong or ''} is {values[tuple(wrong)].item()}"
+        )
     return converted.bool() if source.kind == "bool" else converted
 
 
 def _is_within(values: Tensor, converted: Tensor, count: int) -> bool:
     low, high = torch.aminmax(converted)
     if values.is_cpu and type(values) is Tensor and not torch._C._functorch.is_batchedtensor(values):
-        return low.item() >= 0 and high.item() < count and (not values.is_floating_point() or bool((converted == values).all()))
+        return (
+            low.item() >= 0
+            and high.item() < count
+            and (not values.is_floating_point() or bool((converted == values).all()))
+        )
     # Reading the answer would stall a GPU, and is impossible while a graph is traced.
     if not torch._C._functorch.is_batchedtensor(values):
         torch._assert_async((low >= 0) & (high < count), "an index or bool input is out of range")

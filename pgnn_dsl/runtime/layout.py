@@ -40,9 +40,21 @@ def lay_out(program: Program, signature: Signature, numbers: frozenset[str]) -> 
     batch, batched = _batch(program, shapes)
     given = {name for name, _, _ in signature}
     masked = frozenset(name for name in shapes if mask_of(name) in given)
-    floats = [dtype for name, dtype in dtypes.items() if dtype.is_floating_point and program.inputs[name].kind == "real"]
-    widest = reduce(torch.promote_types, floats, torch.float32) if floats else torch.float64 if numbers else torch.float32
-    return Layout(sizes, batch, batched | {mask_of(name) for name in batched & masked}, masked, dtypes, widest)
+    floats = [
+        dtype
+        for name, dtype in dtypes.items()
+        if dtype.is_floating_point and program.inputs[name].kind == "real"
+    ]
+    widest = (
+        reduce(torch.promote_types, floats, torch.float32)
+        if floats
+        else torch.float64
+        if numbers
+        else torch.float32
+    )
+    return Layout(
+        sizes, batch, batched | {mask_of(name) for name in batched & masked}, masked, dtypes, widest
+    )
 
 
 def _axis_lengths(program: Program, shapes: dict[str, Shape]) -> dict[str, int]:

@@ -13,11 +13,33 @@ from sympy import Add, Expr, Mul, Pow
 from torch import Tensor
 
 from pgnn_dsl.plan.bounds import stays_on_axis
-from pgnn_dsl.plan.forms import IDENTITY, Count, Fold, Loop, Magnitude, Scatter, Shifted, Sizes, depends_on, fixed_value, source
+from pgnn_dsl.plan.forms import (
+    IDENTITY,
+    Count,
+    Fold,
+    Loop,
+    Magnitude,
+    Scatter,
+    Shifted,
+    Sizes,
+    depends_on,
+    fixed_value,
+    source,
+)
 from pgnn_dsl.plan.steps import steps
 from pgnn_dsl.runtime.functions import apply_builtin, apply_extern
 from pgnn_dsl.runtime.picking import pick
-from pgnn_dsl.semantics.expressions import COMPARISONS, TRUE, Apply, Branch, Compare, Extern, Logic, Position, Read
+from pgnn_dsl.semantics.expressions import (
+    COMPARISONS,
+    TRUE,
+    Apply,
+    Branch,
+    Compare,
+    Extern,
+    Logic,
+    Position,
+    Read,
+)
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.semantics.subscripts import Access, Index, Subscript
 
@@ -39,7 +61,9 @@ class Data:
     dtype: torch.dtype
     device: torch.device
     functions: Mapping[str, Callable[..., Tensor]]
-    compare_as: torch.dtype | None = None  # So that a report in float64 keeps the instances that the penalty keeps.
+    compare_as: torch.dtype | None = (
+        None  # So that a report in float64 keeps the instances that the penalty keeps.
+    )
     magnitudes: dict[Source, Tensor] = field(default_factory=dict)
 
 
@@ -77,8 +101,12 @@ class Frame:
                 first, rest = _steps(expr)
                 value = self._value(first, guard)
                 for symbol, operand in rest:
-                    is_zero = symbol == "/" and not isinstance(value, Tensor)  # Python would raise where torch gives inf.
-                    value = _OPERATORS[symbol](value, (self.tensor if is_zero else self._value)(operand, guard))
+                    is_zero = symbol == "/" and not isinstance(
+                        value, Tensor
+                    )  # Python would raise where torch gives inf.
+                    value = _OPERATORS[symbol](
+                        value, (self.tensor if is_zero else self._value)(operand, guard)
+                    )
                 return value
             case Read(access) if guard is None:
                 return self._read(access)
@@ -89,7 +117,10 @@ class Frame:
             case Apply(name, args):
                 return apply_builtin(name, [self.tensor(arg, guard) for arg in args])
             case Extern((name, by), args):
-                arguments = [self.tensor(arg, guard) if guard is None else self.tensor(arg, guard).where(guard, 1) for arg in args]
+                arguments = [
+                    self.tensor(arg, guard) if guard is None else self.tensor(arg, guard).where(guard, 1)
+                    for arg in args
+                ]
                 return apply_extern(name, self.data.functions[name], arguments, by)
             case Branch(_, (condition, then, otherwise)):
                 holds = self.tensor(condition)
@@ -122,7 +153,11 @@ class Frame:
 
     def wraps(self, subscript: Subscript) -> bool:
         program = self.data.program
-        return subscript.axis is not None and program.axes[subscript.axis].periodic and not stays_on_axis(subscript, program)
+        return (
+            subscript.axis is not None
+            and program.axes[subscript.axis].periodic
+            and not stays_on_axis(subscript, program)
+        )
 
     def positions(self, subscript: Subscript) -> Tensor:
         if subscript not in self._positions:
@@ -136,7 +171,9 @@ class Frame:
             if offset or not terms:
                 terms.append(torch.full([1] * (1 + len(self.ranges)), offset, device=self.data.device))
             total = reduce(operator.add, terms)
-            self._positions[subscript] = total % self.sizes[str(subscript.axis)] if self.wraps(subscript) else total
+            self._positions[subscript] = (
+                total % self.sizes[str(subscript.axis)] if self.wraps(subscript) else total
+            )
         return self._positions[subscript]
 
     def _counting(self, index: Index) -> Tensor:
@@ -170,7 +207,10 @@ class Frame:
     def _shape_of(self, *exprs: Expr) -> list[int]:
         used = frozenset().union(*map(depends_on, exprs))
         batches = [self.data.arrays[each].shape[0] for each in used if not isinstance(each, Index)]
-        return [next((size for size in batches if size != 1), 1), *(len(points) if index in used else 1 for index, points in self.ranges.items())]
+        return [
+            next((size for size in batches if size != 1), 1),
+            *(len(points) if index in used else 1 for index, points in self.ranges.items()),
+        ]
 
     def _terms(self, expr: Fold | Scatter, needed: Guard) -> Tensor:
         """What is folded, along one last dimension; the identity where the condition fails."""
@@ -186,7 +226,9 @@ class Frame:
 
     def _fold(self, expr: Fold, guard: Guard) -> Tensor:
         kind, loops = expr.label
-        needed = None if guard is None else _anywhere(guard, self._shape_of(expr))[(..., *[None] * len(loops))]
+        needed = (
+            None if guard is None else _anywhere(guard, self._shape_of(expr))[(..., *[None] * len(loops))]
+        )
         terms = self._terms(expr, needed)
         return getattr(terms, _REDUCERS[kind])(-1) if terms.shape[-1] else terms.sum(-1) + IDENTITY[kind]
 
@@ -196,15 +238,28 @@ class Frame:
         shape = [*self._shape_of(*expr.args, Position(key)), length]
         # The table of results is read like an input: along the outer indices that it varies with, and at `at`.
         outer = zip(self.ranges.items(), shape[1:], strict=False)
-        subscripts = [Subscript(None, ((index, 1),), -points.start) if size != 1 else Subscript(None) for (index, points), size in outer]
+        subscripts = [
+            Subscript(None, ((index, 1),), -points.start) if size != 1 else Subscript(None)
+            for (index, points), size in outer
+        ]
         subscripts.append(Subscript(None, at.terms, at.offset))
         keys, needed = inner.positions(key), None
         if guard is not None or self.ranges.get(at.lone_atom) != range(length):
             cells = torch.arange(math.prod(shape[1:]), device=self.data.device).view(1, *shape[1:])
             read = pick(cells, subscripts, self)
-            wanted = torch.ones_like(read, dtype=torch.bool) if guard is None else _anywhere(guard, [max(shape[0], read.shape[0]), *read.shape[1:]])
-            read, wanted = (each.flatten(1) if each.ndim > 1 else each[:, None] for each in torch.broadcast_tensors(read, wanted))
-            hits = torch.zeros(len(read), cells.numel(), device=read.device).scatter_add(1, read, wanted.float()) > 0
+            wanted = (
+                torch.ones_like(read, dtype=torch.bool)
+                if guard is None
+                else _anywhere(guard, [max(shape[0], read.shape[0]), *read.shape[1:]])
+            )
+            read, wanted = (
+                each.flatten(1) if each.ndim > 1 else each[:, None]
+                for each in torch.broadcast_tensors(read, wanted)
+            )
+            hits = (
+                torch.zeros(len(read), cells.numel(), device=read.device).scatter_add(1, read, wanted.float())
+                > 0
+            )
             table = _anywhere(hits, [shape[0], cells.numel()]).view(-1, *shape[1:])
             needed = pick(table, [*subscripts[:-1], key], inner)
         terms, keys = self._terms(expr, needed), inner._flattened(keys, len(loops))

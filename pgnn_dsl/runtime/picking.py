@@ -27,11 +27,25 @@ def pick(source: Tensor, subscripts: Sequence[Subscript], grid: Grid) -> Tensor:
     varying = [index for indices in along for index in indices]
     shape = [source.shape[0], *(len(grid.ranges[index]) if index in varying else 1 for index in order)]
     if 0 in shape or not source.numel():
-        return source.flatten(1).sum(1).view(-1, *[1] * len(order)).expand(shape) if subscripts else source.view(shape)
-    is_separable = len(set(varying)) == len(varying) and all(grid.positions(each).shape[0] == 1 for each in subscripts if each.gathers)
+        return (
+            source.flatten(1).sum(1).view(-1, *[1] * len(order)).expand(shape)
+            if subscripts
+            else source.view(shape)
+        )
+    is_separable = len(set(varying)) == len(varying) and all(
+        grid.positions(each).shape[0] == 1 for each in subscripts if each.gathers
+    )
     if not is_separable:
         batch = torch.arange(source.shape[0], device=source.device).view(-1, *[1] * len(order))
-        return source[(batch, *(_clamped(each, length, grid) for each, length in zip(subscripts, source.shape[1:], strict=True)))]
+        return source[
+            (
+                batch,
+                *(
+                    _clamped(each, length, grid)
+                    for each, length in zip(subscripts, source.shape[1:], strict=True)
+                ),
+            )
+        ]
     for dim, subscript in enumerate(subscripts, 1):
         source = _pick_along(source, dim, subscript, grid)
     if varying != (ordered := [index for index in order if index in varying]):

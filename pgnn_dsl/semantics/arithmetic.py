@@ -17,7 +17,9 @@ from pgnn_dsl.semantics.values import Value, check_compatible, in_common_unit, r
 from pgnn_dsl.syntax import limits
 from pgnn_dsl.syntax.literals import outside_float64
 
-_EXACT_BITS = 2400  # Holds every float64 exactly. Longer constants are rounded, or each product would double them.
+_EXACT_BITS = (
+    2400  # Holds every float64 exactly. Longer constants are rounded, or each product would double them.
+)
 
 
 def fraction(constant: Expr) -> Fraction:
@@ -51,9 +53,13 @@ def total(terms: list[Value], span: Span) -> Value:
     counted = [term.points for term in checked if term.points is not None]
     points = sum(counted, Fraction(0)) if counted else None
     leads = [term for term in checked if term.on_scale] if points not in (0, 1) else []
-    unit = next(term.unit for term in (*leads, *(term for term in checked if term.points), *checked) if term.unit)
+    unit = next(
+        term.unit for term in (*leads, *(term for term in checked if term.points), *checked) if term.unit
+    )
     exprs = [
-        rescale(term.expr, term.unit, unit, term.points or 0) if term.unit and term.unit != unit else term.expr
+        rescale(term.expr, term.unit, unit, term.points or 0)
+        if term.unit and term.unit != unit
+        else term.expr
         for term in terms
         if not term.fits_any_unit
     ]
@@ -67,7 +73,9 @@ def product(factors: list[Value], operators: tuple[str, ...], span: Span) -> Val
     signs = [1, *(-1 if operator == "/" else 1 for operator in operators)]
     for factor, sign in zip(factors, signs, strict=True):
         if sign < 0 and factor.expr == 0:
-            raise Fault(Code.BAD_CONSTANT, "division by zero", factor.span, "this is 0 whatever the inputs are")
+            raise Fault(
+                Code.BAD_CONSTANT, "division by zero", factor.span, "this is 0 whatever the inputs are"
+            )
     powers = [integer_power(factor.expr, sign) for factor, sign in zip(factors, signs, strict=True)]
     expr = _fold(multiply, powers, span)
     coefficient = _fold(multiply, [power for power in powers if power.is_Number], span)
@@ -77,7 +85,9 @@ def product(factors: list[Value], operators: tuple[str, ...], span: Span) -> Val
     if len(varying) == 1 and varying[0][1] == 1:
         only = varying[0][0]
         if only.expr.is_Number:
-            coefficient = multiply(*(power for power, factor in zip(powers, factors, strict=True) if factor is not only))
+            coefficient = multiply(
+                *(power for power, factor in zip(powers, factors, strict=True) if factor is not only)
+            )
         scaled = Value(expr, span, only.unit, only.points and only.points * fraction(coefficient))
         return scaled.as_difference() if scaled.points == 0 else scaled
     unit = ONE

@@ -47,7 +47,9 @@ class Builtin:
     unit_rule: UnitRule = UnitRule.NUMBER
     arity: int = 1
     folds: bool = False  # Takes any number of arguments, two at a time.
-    is_root: bool = False  # Where its first argument is 0 its slope is taken as 0: a norm has one at the origin.
+    is_root: bool = (
+        False  # Where its first argument is 0 its slope is taken as 0: a norm has one at the origin.
+    )
 
 
 def call(name: str, *args: Expr) -> Expr:

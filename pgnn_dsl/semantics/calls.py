@@ -23,8 +23,20 @@ from pgnn_dsl.semantics.values import Value, convert, declared
 from pgnn_dsl.syntax import limits, nodes
 
 REDUCTIONS = ("sum", "mean", "prod", "min", "max", "integral")
-_SPECIAL = {"diff": "diff(u, x)` or `diff(u, x, 2)", "to": "to(T, [K])", "size": "size(d)", "coord": "coord(d)"}
-_ELSEWHERE = {"ln": "log", "arctan": "atan", "arcsin": "asin", "arccos": "acos", "grad": "diff", "clip": "clamp"}
+_SPECIAL = {
+    "diff": "diff(u, x)` or `diff(u, x, 2)",
+    "to": "to(T, [K])",
+    "size": "size(d)",
+    "coord": "coord(d)",
+}
+_ELSEWHERE = {
+    "ln": "log",
+    "arctan": "atan",
+    "arcsin": "asin",
+    "arccos": "acos",
+    "grad": "diff",
+    "clip": "clamp",
+}
 _HIGHEST_ORDER = 8
 
 
@@ -49,7 +61,9 @@ class Calls:
         match name, node.arguments:
             case "diff", (operand, nodes.Name() | nodes.Indexed() as variable, *order) if len(order) < 2:
                 scope.check_may_vary(node.span)
-                return self._diff(node, self._read.number(operand, scope), variable, self._order(order), scope)
+                return self._diff(
+                    node, self._read.number(operand, scope), variable, self._order(order), scope
+                )
             case "to", (operand, nodes.Unit() as unit):
                 return in_unit(self._read.number(operand, scope), unit).at(node.span)
             case "size", (nodes.Name() as axis,):
@@ -61,7 +75,9 @@ class Calls:
                 scope.check_may_vary(node.span)
                 return self._coord(point, scope).at(node.span)
         if name in _SPECIAL:
-            raise Fault(Code.WRONG_ARGUMENTS, f"`{name}` cannot take these", node.span, f"write `{_SPECIAL[name]}`")
+            raise Fault(
+                Code.WRONG_ARGUMENTS, f"`{name}` cannot take these", node.span, f"write `{_SPECIAL[name]}`"
+            )
         if name in REDUCTIONS and (name not in BUILTINS or len(node.arguments) < 2):
             message = f"`{name}` needs to be told what to run over"
             raise Fault(Code.WRONG_ARGUMENTS, message, node.span, f"write `{name}(x[i] over i)`")
@@ -111,7 +127,9 @@ class Calls:
         assert function.body
         names = [parameter.name.text for parameter in function.parameters]
         is_formula = any(parameter.unit for parameter in function.parameters)
-        return self._read.value(function.body, scope.inside(dict(zip(names, arguments, strict=True)), is_formula))
+        return self._read.value(
+            function.body, scope.inside(dict(zip(names, arguments, strict=True)), is_formula)
+        )
 
     def _coord(self, point: nodes.Node, scope: Scope) -> Value:
         if isinstance(point, nodes.Name) and point.text not in scope.local:
@@ -119,7 +137,9 @@ class Calls:
         else:
             at = self._indexing.linear(point, scope)
         axis = self._tables.spaced(next(iter(self._indexing.axes_along(at)), None), point.span)
-        return declared(stencils.coordinate(self._tables, axis, replace(at, axis=axis.name)), point.span, axis.unit)
+        return declared(
+            stencils.coordinate(self._tables, axis, replace(at, axis=axis.name)), point.span, axis.unit
+        )
 
     def _order(self, written: list[nodes.Node]) -> int:
         if not written:
@@ -127,10 +147,17 @@ class Calls:
         order = self._read.number(written[0], Scope(is_constant=True)).expr
         if not order.is_Integer or not 1 <= order <= _HIGHEST_ORDER:
             message = f"the order must be a whole number from 1 to {_HIGHEST_ORDER}"
-            raise Fault(Code.BAD_DERIVATIVE, message, written[0].span, "nest them for a mixed one: `diff(diff(u, x), y)`")
+            raise Fault(
+                Code.BAD_DERIVATIVE,
+                message,
+                written[0].span,
+                "nest them for a mixed one: `diff(diff(u, x), y)`",
+            )
         return int(order)
 
-    def _diff(self, node: nodes.Call, operand: Value, by: nodes.Name | nodes.Indexed, order: int, scope: Scope) -> Value:
+    def _diff(
+        self, node: nodes.Call, operand: Value, by: nodes.Name | nodes.Indexed, order: int, scope: Scope
+    ) -> Value:
         tables, name = self._tables, name_of(by)
         local = scope.local.get(name, name)
         if local is None:
@@ -145,14 +172,20 @@ class Calls:
             spaced = tables.spaced(axis, by.span)
             if order > 2:
                 message = "three points give derivatives up to the second"
-                raise Fault(Code.BAD_DERIVATIVE, message, node.span, f"nest them: `diff(diff(u, {name}, 2), {name})`")
+                raise Fault(
+                    Code.BAD_DERIVATIVE, message, node.span, f"nest them: `diff(diff(u, {name}, 2), {name})`"
+                )
             expr, unit = stencils.derivative(tables, operand.expr, spaced, order, operand.span), spaced.unit
         elif name in tables.inputs and tables.inputs[name].kind == "real":
             variable = tables.inputs[name]
             if isinstance(by, nodes.Indexed):
                 given = self._indexing.match(by, variable.axes, scope, len(variable.axes))
             elif isinstance(local, Value):
-                given = {k: each for k, each in enumerate(local.expr.label.subscripts) if getattr(each.lone_atom, "serial", 1)}
+                given = {
+                    k: each
+                    for k, each in enumerate(local.expr.label.subscripts)
+                    if getattr(each.lone_atom, "serial", 1)
+                }
             expr, unit = operand.expr, variable.unit
             point = chain_rule.point_of(tables, expr, variable, given, operand.span)
             for _ in range(order):
@@ -161,7 +194,9 @@ class Calls:
         else:
             self._read.value(by, scope)
             hint = "differentiate by an input, or along an axis with `at` or `step`"
-            raise Fault(Code.BAD_DERIVATIVE, f"`{by.span.text}` is neither an input nor an axis", by.span, hint)
+            raise Fault(
+                Code.BAD_DERIVATIVE, f"`{by.span.text}` is neither an input nor an axis", by.span, hint
+            )
         return _scaled(expr, operand.as_difference(), unit, -order, node.span)
 
     def reduction(self, node: nodes.Reduction, scope: Scope) -> Value:
@@ -172,23 +207,40 @@ class Calls:
         scope.check_may_vary(node.span)
         binder = self._indexing.bind(node.bindings)
         inner = scope.with_indices(binder.indices)
-        checks = (lambda: self._read.number(node.body, inner), lambda: Value(self._read.condition(node.where, inner), node.span))
+        checks = (
+            lambda: self._read.number(node.body, inner),
+            lambda: Value(self._read.condition(node.where, inner), node.span),
+        )
         value, where = self._tables.faults.each(lambda check: check(), checks)
         body, condition = binder.capture(value.expr), binder.capture(where.expr)
         indices = list(binder.indices.values())
         binder.check_used(body, condition)
         condition = join("and", binder.condition, condition)
         if kind in ("mean", "min", "max"):
-            return replace(value, expr=reduction(kind, indices, body, condition), span=node.span, is_literal=False)
+            return replace(
+                value, expr=reduction(kind, indices, body, condition), span=node.span, is_literal=False
+            )
         arithmetic.needs_true_zero(value)
         if kind == "prod":
-            return Value(reduction(kind, indices, arithmetic.pure_number(replace(value, expr=body)), condition), node.span, value.unit and ONE)
+            return Value(
+                reduction(kind, indices, arithmetic.pure_number(replace(value, expr=body)), condition),
+                node.span,
+                value.unit and ONE,
+            )
         if kind == "sum":
             return _scaled(reduction(kind, indices, body, condition), value, ONE, 1, node.span)
         if binder.condition != TRUE:
             raise Fault(Code.BAD_RANGE, "an integral takes every point", node.span, "remove the slice's step")
-        axes = [self._tables.spaced(index.axis, each.span) for index, each in zip(indices, node.bindings, strict=True)]
-        result = replace(value, expr=stencils.integral(self._tables, list(zip(indices, axes, strict=True)), body, condition, node.span))
+        axes = [
+            self._tables.spaced(index.axis, each.span)
+            for index, each in zip(indices, node.bindings, strict=True)
+        ]
+        result = replace(
+            value,
+            expr=stencils.integral(
+                self._tables, list(zip(indices, axes, strict=True)), body, condition, node.span
+            ),
+        )
         for axis in axes:
             result = _scaled(result.expr, result, axis.unit, 1, node.span)
         return result
@@ -215,11 +267,15 @@ def _scaled(expr: Expr, like: Value, unit: Unit | None, power: int, span: Span) 
 
 def _check_count(node: nodes.Call, expected: int) -> None:
     if len(node.arguments) != expected:
-        message = f"`{node.name.text}` takes {expected} argument{'s' * (expected != 1)}, not {len(node.arguments)}"
+        message = (
+            f"`{node.name.text}` takes {expected} argument{'s' * (expected != 1)}, not {len(node.arguments)}"
+        )
         raise Fault(Code.WRONG_ARGUMENTS, message, node.span, "arguments are separated by commas")
 
 
 def _check_size(expr: Expr, place: Span) -> None:
     if sum(len(part.args) for part in parts(expr)) > limits.DERIVATIVE_NODES:
         message = f"written out, this derivative has more than {limits.DERIVATIVE_NODES:,} parts"
-        raise Fault(Code.LIMIT, message, place, "compute the inner expression in the model, and pass it as an input")
+        raise Fault(
+            Code.LIMIT, message, place, "compute the inner expression in the model, and pass it as an input"
+        )

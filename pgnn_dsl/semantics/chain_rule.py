@@ -40,7 +40,10 @@ def slopes(expr: Expr) -> list[Expr]:
         case Mul():
             return [multiply(*expr.args[:k], *expr.args[k + 1 :]) for k in range(len(expr.args))]
         case Pow(args=(base, exponent)):
-            return [multiply(exponent, integer_power(base, int(exponent) - 1)) if exponent else S.Zero, S.Zero]
+            return [
+                multiply(exponent, integer_power(base, int(exponent) - 1)) if exponent else S.Zero,
+                S.Zero,
+            ]
         case Extern((name, by), args):
             return [Extern((name, tuple(sorted((*by, k)))), *args) for k in range(len(args))]
     assert isinstance(expr, Apply)
@@ -60,11 +63,16 @@ def point_of(tables: Tables, expr: Expr, variable: Input, given: dict[int, Subsc
             subscript
             for access in accesses_in(expr)
             for subscript in access.subscripts
-            if subscript.axis == axis and all(index.is_free for each in subscript.walk() for index in each.indices)
+            if subscript.axis == axis
+            and all(index.is_free for each in subscript.walk() for index in each.indices)
         }
         here = Subscript.of(Index.elementwise(axis))
         if len(along) == 2 and here in along:  # An axis left elementwise follows the index of its name.
-            along -= {here} if any(getattr(each.lone_atom, "name", "") == axis for each in along - {here}) else set()
+            along -= (
+                {here}
+                if any(getattr(each.lone_atom, "name", "") == axis for each in along - {here})
+                else set()
+            )
         if len(along) > 1 and position not in given:
             hint = f"differentiate each point's part alone, or say which element: `{variable.name}[{axis}]`"
             raise Fault(Code.BAD_DERIVATIVE, f"`{place.text}` reads several points of `{axis}`", place, hint)
@@ -87,7 +95,9 @@ def differentiate(tables: Tables, expr: Expr, variable: Access) -> Expr:
         inner = [visit(arg) for arg in part.args]
         if all(each == 0 for each in inner):
             return S.Zero
-        return add(*(multiply(slope, each) for slope, each in zip(slopes(part), inner, strict=True) if each != 0))
+        return add(
+            *(multiply(slope, each) for slope, each in zip(slopes(part), inner, strict=True) if each != 0)
+        )
 
     return visit(expr)
 
@@ -96,15 +106,25 @@ def _of_read(tables: Tables, access: Access, variable: Access) -> Expr:
     if access.name not in tables.inputs:
         return S.Zero
     own = tables.inputs[access.name].axes
-    shared = [pair for pair in zip(access.subscripts, own, strict=False) if pair[1] in tables.inputs[variable.name].axes]
+    shared = [
+        pair
+        for pair in zip(access.subscripts, own, strict=False)
+        if pair[1] in tables.inputs[variable.name].axes
+    ]
     if access.name == variable.name:
         pairs, derivative = list(zip(access.subscripts, variable.subscripts, strict=True)), S.One
     else:
-        pairs = [(mine, next(each for each in variable.subscripts if each.axis == axis)) for mine, axis in shared]
+        pairs = [
+            (mine, next(each for each in variable.subscripts if each.axis == axis)) for mine, axis in shared
+        ]
         rest = iter(access.subscripts[len(own) :])
-        added = [(name, [next(rest) for axis in tables.inputs[name].axes if axis not in own]) for name in access.by]
+        added = [
+            (name, [next(rest) for axis in tables.inputs[name].axes if axis not in own]) for name in access.by
+        ]
         added.append((variable.name, [each for each in variable.subscripts if each.axis not in own]))
-        added.sort(key=lambda each: each[0])  # So that mixed derivatives are computed once, in whichever order.
+        added.sort(
+            key=lambda each: each[0]
+        )  # So that mixed derivatives are computed once, in whichever order.
         subscripts = (*access.subscripts[: len(own)], *(each for _, extra in added for each in extra))
         derivative = Read(Access(access.name, subscripts, tuple(name for name, _ in added)))
     same_point = join("and", *(Compare("==", Position(a), Position(b)) for a, b in pairs if a != b))
@@ -121,6 +141,8 @@ def _of_reduction(tables: Tables, expr: Reduce, visit: Callable[[Expr], Expr]) -
         return reduction(kind, opened, own_slope, own_condition)
     if kind != "prod":  # The slope at the extreme; a tie is shared evenly.
         return reduction("mean", opened, own_slope, join("and", own_condition, Compare("==", own_body, expr)))
-    elsewhere = join("or", *(Compare("!=", Position(Subscript.of(a)), Position(b)) for a, b in renaming.items()))
+    elsewhere = join(
+        "or", *(Compare("!=", Position(Subscript.of(a)), Position(b)) for a, b in renaming.items())
+    )
     others = Reduce(expr.label, body, join("and", condition, elsewhere))
     return reduction("sum", opened, multiply(own_slope, others), own_condition)

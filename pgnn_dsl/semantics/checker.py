@@ -58,8 +58,12 @@ def _constraints(elaborator: Elaborator, expansion: Expansion) -> tuple[Constrai
         with tables.faults.recording():
             total_size += sum(expansion.check(node).size.values())
             if total_size > limits.EXPANDED_NODES:
-                message = f"written out, the constraints up to here have more than {limits.EXPANDED_NODES:,} parts"
-                tables.faults.add(Fault(Code.LIMIT, message, place, "state repeated laws once, with `over`").diagnostic)
+                message = (
+                    f"written out, the constraints up to here have more than {limits.EXPANDED_NODES:,} parts"
+                )
+                tables.faults.add(
+                    Fault(Code.LIMIT, message, place, "state repeated laws once, with `over`").diagnostic
+                )
                 break
             constraints.append(check_constraint(node, name, elaborator))
     return tuple(constraints)

@@ -40,7 +40,9 @@ def check_constraint(node: nodes.Constraint, name: str, elaborator: Elaborator) 
     indices = tuple(ordered_indices(residual, condition))
     condition = join("and", binder.condition, condition)
     places = elaborator.tables.places
-    return Constraint(name, node.span, residual, is_equality, condition, indices, found[0].unit, places=places, **settings)
+    return Constraint(
+        name, node.span, residual, is_equality, condition, indices, found[0].unit, places=places, **settings
+    )
 
 
 def _residual(node: nodes.Constraint, elaborator: Elaborator, scope: Scope) -> Value:
@@ -65,7 +67,10 @@ def _direction(node: nodes.Constraint) -> str:
     operators, place = node.relation.operators, node.relation.span
     directions = {operator[0] for operator in operators}
     if not operators:
-        message, hint = "this is a value, not a constraint", f"relate it to another: `{place.text} = 0` or `<= 0`"
+        message, hint = (
+            "this is a value, not a constraint",
+            f"relate it to another: `{place.text} = 0` or `<= 0`",
+        )
     elif "!" in directions:
         message, hint = "`!=` has no penalty", "ask for a gap instead: `abs(a - b) >= 0.1`"
     elif len(operators) > 2 or (len(operators) == 2 and directions not in ({"<"}, {">"})):
@@ -92,7 +97,10 @@ def _option(name: str, node: nodes.Node, residual: Value, elaborator: Elaborator
             return {name: amount(node, None, may_be_zero=True)}
         case "scale" | "tol", _:
             return {name: amount(node, replace(residual, expr=S.One), may_be_zero=name == "tol")}
-        case ("reduce", nodes.Name(text="mean" | "sum" as word)) | ("penalty", nodes.Name(text="squared" | "linear" as word)):
+        case ("reduce", nodes.Name(text="mean" | "sum" as word)) | (
+            "penalty",
+            nodes.Name(text="squared" | "linear" as word),
+        ):
             return {name: word}
         case "penalty", nodes.Call(name=nodes.Name(text="huber"), arguments=(delta,)):
             return {name: "huber", "huber_delta": amount(delta, None, may_be_zero=False)}

@@ -53,7 +53,9 @@ class Declarations:
         self._name_axes(*axes, *filter(None, [points_of]))
         unit = var.unit and resolve_unit(var.unit)
         source = Input(var.name.text, var.name.span, axes, unit, points_of=points_of)
-        self._tables.inputs[source.name] = replace(source, kind="bool" if var.is_bool else "index" if points_of else "real")
+        self._tables.inputs[source.name] = replace(
+            source, kind="bool" if var.is_bool else "index" if points_of else "real"
+        )
 
     def _implicit_inputs(self, _: None) -> None:
         tables = self._tables
@@ -78,7 +80,9 @@ class Declarations:
         if node.step:
             step = self._elaborator.number(node.step, _CONSTANT).as_difference()
             if step.expr == 0:
-                raise Fault(Code.BAD_CONSTANT, "the step is 0", step.span, "give the distance between two points")
+                raise Fault(
+                    Code.BAD_CONSTANT, "the step is 0", step.span, "give the distance between two points"
+                )
             axis = replace(axis, step=arithmetic.fraction(step.expr), unit=step.unit)
         elif node.coordinate:
             source = tables.inputs.get(node.coordinate.text)
@@ -86,7 +90,12 @@ class Declarations:
                 raise Abandoned
             if source is None or source.kind != "real" or source.axes.count(name) != 1:
                 message = f"`{node.coordinate.text}` cannot hold the positions of `{name}`"
-                raise Fault(Code.WRONG_AXIS, message, node.coordinate.span, f"declare `var {node.coordinate.text}[{name}]`")
+                raise Fault(
+                    Code.WRONG_AXIS,
+                    message,
+                    node.coordinate.span,
+                    f"declare `var {node.coordinate.text}[{name}]`",
+                )
             axis = replace(axis, coordinate=source.name, unit=source.unit)
         tables.axes[name] = axis
         tables.faulty_axes.remove(name)
@@ -106,11 +115,18 @@ class Declarations:
     def _bounds(self, options: tuple[nodes.Option, ...], like: Value) -> tuple[float | None, float | None]:
         given = by_name(options, ("min", "max"), self._tables.faults)
         low, high = (
-            as_float(measured_in(self._elaborator.number(given[name], _CONSTANT), like)) if name in given else None
+            as_float(measured_in(self._elaborator.number(given[name], _CONSTANT), like))
+            if name in given
+            else None
             for name in ("min", "max")
         )
         if low is not None and high is not None and low > high:
-            raise Fault(Code.BAD_OPTION, "`min` is above `max`", given["min"].span.through(given["max"].span), "swap them")
+            raise Fault(
+                Code.BAD_OPTION,
+                "`min` is above `max`",
+                given["min"].span.through(given["max"].span),
+                "swap them",
+            )
         return low, high
 
     def _range(self, var: nodes.Var) -> None:
@@ -145,7 +161,9 @@ class Declarations:
             axes = self._elaborator.head_axes(node)
             if None in axes:
                 self._tables.refused.remove(node)
-                self._elaborator.value(node.body, scope.inside({each.name.text: None for each in node.indices}))
+                self._elaborator.value(
+                    node.body, scope.inside({each.name.text: None for each in node.indices})
+                )
             else:
                 self._elaborator.expand(node, axes, scope)
                 self._tables.refused.remove(node)

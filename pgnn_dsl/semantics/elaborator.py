@@ -92,7 +92,9 @@ class Elaborator:
                 return arithmetic.negative(self.number(node.operand, scope), span)
             case nodes.Sum():
                 signed = zip(("+", *node.operators), self.numbers(node.operands, scope), strict=True)
-                return arithmetic.total([v if sign == "+" else arithmetic.negative(v, v.span) for sign, v in signed], span)
+                return arithmetic.total(
+                    [v if sign == "+" else arithmetic.negative(v, v.span) for sign, v in signed], span
+                )
             case nodes.Product():
                 return arithmetic.product(self.numbers(node.operands, scope), node.operators, span)
             case nodes.Power():
@@ -102,10 +104,14 @@ class Elaborator:
                 return Value(self._comparison(node, scope), span)
             case nodes.Logic():
                 conditions = self.tables.faults.each(lambda each: self.condition(each, scope), node.operands)
-                return Value(invert(*conditions) if node.operator == "not" else join(node.operator, *conditions), span)
+                return Value(
+                    invert(*conditions) if node.operator == "not" else join(node.operator, *conditions), span
+                )
             case nodes.Conditional():
                 return self._conditional(node, scope)
-        raise Fault(Code.WRONG_KIND, f"`[{span.text}]` is a unit, not a value", span, "put a number before it")
+        raise Fault(
+            Code.WRONG_KIND, f"`[{span.text}]` is a unit, not a value", span, "put a number before it"
+        )
 
     def _comparison(self, node: nodes.Comparison, scope: Scope) -> Expr:
         sides = self.numbers(node.operands, replace(scope, counts=True))
@@ -123,7 +129,9 @@ class Elaborator:
             is_test = part is node.condition
             return Value(self.condition(part, scope), part.span) if is_test else self.number(part, scope)
 
-        then, condition, otherwise = self.tables.faults.each(check, (node.then, node.condition, node.otherwise))
+        then, condition, otherwise = self.tables.faults.each(
+            check, (node.then, node.condition, node.otherwise)
+        )
         sides, common = in_common_unit([then, otherwise])
         return replace(common, expr=branch(condition.expr, *sides), span=node.span)
 
@@ -138,7 +146,12 @@ class Elaborator:
                 return self._select(node, local, scope)
             if isinstance(node, nodes.Name) or not (declaration or name in tables.inputs):
                 return self._select(node, self._index(node, local, scope), scope)
-        if scope.in_subscript and isinstance(node, nodes.Name) and name in tables.axes and name not in tables.constants:
+        if (
+            scope.in_subscript
+            and isinstance(node, nodes.Name)
+            and name in tables.axes
+            and name not in tables.constants
+        ):
             raise _unbound(node)
         if name in tables.constants:
             return self._select(node, tables.constants[name], scope)
@@ -149,7 +162,9 @@ class Elaborator:
         if name in tables.inputs:
             return self._input(node, tables.inputs[name], scope)
         if name in tables.params:
-            return self._select(node, declared(Read(Access(name)), node.span, tables.params[name].unit), scope)
+            return self._select(
+                node, declared(Read(Access(name)), node.span, tables.params[name].unit), scope
+            )
         if declaration or tables.namespace.may_be_declared(name):
             raise Abandoned
         if name in PI:
@@ -170,7 +185,9 @@ class Elaborator:
     def _index(self, node: Reference, index: Index, scope: Scope) -> Value:
         if index.axis and self.tables.axes[index.axis].has_positions and not scope.counts:
             hint = f"write `coord({index.name})` for the position"
-            raise Fault(Code.INDEX_AS_POSITION, f"`{index.name}` counts points, and is no position", node.span, hint)
+            raise Fault(
+                Code.INDEX_AS_POSITION, f"`{index.name}` counts points, and is no position", node.span, hint
+            )
         return Value(Position(Subscript.of(index)), node.span)
 
     def _input(self, node: Reference, source: Input, scope: Scope) -> Value:
@@ -209,30 +226,47 @@ class Elaborator:
             raise Fault(Code.BAD_SUBSCRIPT, message, node.span, f"write `{definition.name.text}[{heads}]`")
         with self.tables.faults.inside_definition(node.span):
             heads_, value = self.expand(definition, axes, scope)
-        others = [index for index in ordered_indices(value.expr) if not index.serial and index.axis not in axes]
+        others = [
+            index for index in ordered_indices(value.expr) if not index.serial and index.axis not in axes
+        ]
         slots = [*heads_, *others]
         if isinstance(node, nodes.Indexed) and not given:
             given = self.indexing.match(node, [slot.axis for slot in slots], scope, len(heads_) or len(slots))
         left = [slot.axis for position, slot in enumerate(heads_) if position not in given]
         if len(set(left)) < len(left):
-            raise Fault(Code.BAD_SUBSCRIPT, f"`{definition.name.text}` has one axis twice", node.span, "subscript it")
+            raise Fault(
+                Code.BAD_SUBSCRIPT, f"`{definition.name.text}` has one axis twice", node.span, "subscript it"
+            )
         picked = {slot: Subscript.of(Index.elementwise(slot.axis)) for slot in heads_ if slot.axis}
         picked |= {slots[position]: subscript for position, subscript in given.items()}
         return replace(value, expr=substitute(value.expr, picked))
 
     def head_axes(self, definition: nodes.Definition) -> list[str | None]:
         check_distinct([binding.name for binding in definition.indices])
-        is_open = [each.domain is None and each.name.text not in self.tables.axes for each in definition.indices]
-        return [None if flag else self.indexing.axis_of(each) for flag, each in zip(is_open, definition.indices, strict=True)]
+        is_open = [
+            each.domain is None and each.name.text not in self.tables.axes for each in definition.indices
+        ]
+        return [
+            None if flag else self.indexing.axis_of(each)
+            for flag, each in zip(is_open, definition.indices, strict=True)
+        ]
 
-    def expand(self, definition: nodes.Definition, axes: list[str | None], scope: Scope) -> tuple[list[Index], Value]:
+    def expand(
+        self, definition: nodes.Definition, axes: list[str | None], scope: Scope
+    ) -> tuple[list[Index], Value]:
         key = (definition, *axes, scope.counts, scope.is_constant)
         if key not in self._definitions:
             names = [binding.name.text for binding in definition.indices]
-            heads = {name: Index(name, axis, serial=next(self.tables.serials)) for name, axis in zip(names, axes, strict=True)}
+            heads = {
+                name: Index(name, axis, serial=next(self.tables.serials))
+                for name, axis in zip(names, axes, strict=True)
+            }
             value = self.value(definition.body, scope.inside(heads))
             expr = Binder(definition.indices, heads).capture(value.expr)
-            self._definitions[key] = list(heads.values()), replace(value, expr=expr, is_literal=expr is S.Zero)
+            self._definitions[key] = (
+                list(heads.values()),
+                replace(value, expr=expr, is_literal=expr is S.Zero),
+            )
         return self._definitions[key]
 
 

@@ -46,7 +46,9 @@ class Expansion:
             message = f"with its definitions written out, this has more than {limits.EXPANDED_NODES:,} parts"
             raise Fault(Code.LIMIT, message, place, "state repeated work once, with `over` or a reduction")
         if max(growth.depth.values()) > limits.EXPANDED_DEPTH:
-            message = f"with its definitions written out, this is more than {limits.EXPANDED_DEPTH} levels deep"
+            message = (
+                f"with its definitions written out, this is more than {limits.EXPANDED_DEPTH} levels deep"
+            )
             raise Fault(Code.LIMIT, message, place, "state repeated work once, with `over` or a reduction")
         return growth
 
@@ -85,7 +87,9 @@ class Expansion:
             elif isinstance(node, nodes.Name):
                 return _LEAF
         if isinstance(node, nodes.Name | nodes.Indexed | nodes.Call):
-            is_argument = not isinstance(node, nodes.Call) and isinstance(local.get(name_of(node)), nodes.Parameter)
+            is_argument = not isinstance(node, nodes.Call) and isinstance(
+                local.get(name_of(node)), nodes.Parameter
+            )
             target = None if is_argument else self._target(node)
             if target in self.refused:
                 raise Abandoned

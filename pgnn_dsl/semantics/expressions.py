@@ -134,7 +134,13 @@ def rebuild(expr: Expr, args: Iterable[Expr]) -> Expr:
         return expr
     if isinstance(expr, Pow):
         return integer_power(args[0], int(args[1]))
-    return add(*args) if isinstance(expr, Add) else multiply(*args) if isinstance(expr, Mul) else expr.func(*args)
+    return (
+        add(*args)
+        if isinstance(expr, Add)
+        else multiply(*args)
+        if isinstance(expr, Mul)
+        else expr.func(*args)
+    )
 
 
 def transform(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
@@ -223,7 +229,13 @@ def as_subscript(expr: Expr) -> Subscript | None:
 
 
 def branch(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
-    return then if condition == TRUE else otherwise if condition == FALSE else Branch(None, condition, then, otherwise)
+    return (
+        then
+        if condition == TRUE
+        else otherwise
+        if condition == FALSE
+        else Branch(None, condition, then, otherwise)
+    )
 
 
 def number(value: Any) -> Expr:

@@ -29,7 +29,9 @@ class Faults:
         place = diagnostic.span
         if len(self.found) == limits.ERRORS:
             message = f"stopped after {limits.ERRORS} errors"
-            self.found[Code.LIMIT, place] = Diagnostic(Code.LIMIT, message, place, "fix these and check again")
+            self.found[Code.LIMIT, place] = Diagnostic(
+                Code.LIMIT, message, place, "fix these and check again"
+            )
             raise TooManyFaults
         if self.used_at:
             diagnostic = replace(diagnostic, labels=(*diagnostic.labels, Label(self.used_at, "used here")))

@@ -58,7 +58,9 @@ class Indexing:
     def bind(self, bindings: tuple[nodes.Binding, ...]) -> Binder:
         check_distinct([binding.name for binding in bindings])
         bound = self._tables.faults.each(self._bind, bindings)
-        return Binder(bindings, {index.name: index for index, _ in bound}, join("and", *(c for _, c in bound)))
+        return Binder(
+            bindings, {index.name: index for index, _ in bound}, join("and", *(c for _, c in bound))
+        )
 
     def _bind(self, binding: nodes.Binding) -> tuple[Index, Expr]:
         name, serial = binding.name.text, next(self._tables.serials)
@@ -67,12 +69,19 @@ class Indexing:
         window, axis = binding.domain, name if name in self._tables.axes else None
         start, stop, step = (part and self._whole(part) for part in (window.start, window.stop, window.step))
         if step is not None and step < 1:
-            raise Fault(Code.BAD_RANGE, "the step must be 1 or more", window.span, "order does not matter here")
+            raise Fault(
+                Code.BAD_RANGE, "the step must be 1 or more", window.span, "order does not matter here"
+            )
         if axis is None and stop is None:
             hint = did_you_mean(name, self._tables.axes, "give the range an end, as in `0:3`")
             raise Fault(Code.BAD_RANGE, f"`{name}` is no axis, so its range needs an end", binding.span, hint)
         counts_from_end = axis is not None and (start or 0) < 0 <= (stop or 0)
-        if stop is not None and (start or 0) >= stop and not (axis and stop < 0 <= (start or 0)) and not counts_from_end:
+        if (
+            stop is not None
+            and (start or 0) >= stop
+            and not (axis and stop < 0 <= (start or 0))
+            and not counts_from_end
+        ):
             hint = "as in Python, the end is not included"
             if axis is None and stop < 0:
                 hint = f"`{name}` is no axis; slice one under its own name, as in `over d in 1:-1`"
@@ -84,7 +93,9 @@ class Indexing:
         name, axes = binding.name.text, self._tables.axes
         if binding.domain is None and name not in axes and not self._tables.namespace.may_be_declared(name):
             hint = f"say what it runs over: `{name} in {next(iter(axes), 'n')}`, or `{name} in 0:3`"
-            raise Fault(Code.UNKNOWN_AXIS, f"`{name}` is not an axis", binding.span, did_you_mean(name, axes, hint))
+            raise Fault(
+                Code.UNKNOWN_AXIS, f"`{name}` is not an axis", binding.span, did_you_mean(name, axes, hint)
+            )
         axis = self._tables.axis_named(binding.domain or binding.name).name
         if name != axis and name in axes:
             message = f"`{name}` is an axis, and cannot run over `{axis}`"
@@ -112,7 +123,9 @@ class Indexing:
         picked = [self._tables.inputs[gather.name].points_of for gather in subscript.gathers]
         return [axis for axis in (*picked, *named) if axis]
 
-    def match(self, node: nodes.Indexed, axes: Sequence[str | None], scope: Scope, positional: int) -> dict[int, Subscript]:
+    def match(
+        self, node: nodes.Indexed, axes: Sequence[str | None], scope: Scope, positional: int
+    ) -> dict[int, Subscript]:
         """The subscript for each of `axes` that gets one. As many as `positional` are taken in order."""
         name, written = node.name.text, node.subscripts
         shown = f"{name}[{', '.join(axis or '…' for axis in axes)}]"
@@ -132,7 +145,14 @@ class Indexing:
             matched[position] = self._along(axes[position], subscript, each, axes, shown)
         return matched
 
-    def _along(self, axis: str | None, subscript: Subscript, node: nodes.Subscript, axes: Sequence[str | None], shown: str) -> Subscript:
+    def _along(
+        self,
+        axis: str | None,
+        subscript: Subscript,
+        node: nodes.Subscript,
+        axes: Sequence[str | None],
+        shown: str,
+    ) -> Subscript:
         named = self.axes_along(subscript)
         if axis is None:
             return replace(subscript, axis=named[0] if named and subscript.lone_atom else None)
@@ -150,14 +170,23 @@ def _by_name(node: nodes.Subscript, named: list[str], axes: Sequence[str | None]
     if len(found) == 1 and axes.count(axis := found.pop()) == 1:
         return axes.index(axis)
     if named and not any(axis in axes for axis in named):
-        raise Fault(Code.WRONG_AXIS, f"`{shown}` has no axis `{named[0]}`", node.span, f"name the axis, as in `{axes[-1]}=...`")
+        raise Fault(
+            Code.WRONG_AXIS,
+            f"`{shown}` has no axis `{named[0]}`",
+            node.span,
+            f"name the axis, as in `{axes[-1]}=...`",
+        )
     hint = f"give every subscript of `{shown}`, or name the axis: `{axes[-1]}={node.value.span.text}`"
-    raise Fault(Code.BAD_SUBSCRIPT, f"`{node.span.text}` does not say which axis it picks from", node.span, hint)
+    raise Fault(
+        Code.BAD_SUBSCRIPT, f"`{node.span.text}` does not say which axis it picks from", node.span, hint
+    )
 
 
 def _within_reach(subscript: Subscript, node: nodes.Node) -> Subscript:
     if any(abs(number) > limits.SUBSCRIPT for number in (subscript.offset, *(c for _, c in subscript.terms))):
-        raise Fault(Code.LIMIT, f"`{node.span.text}` is past {limits.SUBSCRIPT:,}", node.span, "no axis is so long")
+        raise Fault(
+            Code.LIMIT, f"`{node.span.text}` is past {limits.SUBSCRIPT:,}", node.span, "no axis is so long"
+        )
     return subscript
 
 

@@ -80,7 +80,9 @@ def _declare(declaration: Named, table: dict[str, Named]) -> None:
 
 def duplicate(name: str, place: Span, first: Span) -> Fault:
     labels = Label(first, "first here"), Label(place, "again here")
-    return Fault(Code.DUPLICATE_NAME, f"`{name}` is used for two things", place, "rename or remove one", *labels)
+    return Fault(
+        Code.DUPLICATE_NAME, f"`{name}` is used for two things", place, "rename or remove one", *labels
+    )
 
 
 def check_distinct(names: list[nodes.Name]) -> None:

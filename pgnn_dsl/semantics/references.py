@@ -55,4 +55,6 @@ def operands(node: nodes.Node) -> list[nodes.Node]:
         case nodes.Axis():
             return [node.step] if node.step else []
     name = getattr(node, "name", None)
-    return [child for child in node.children() if child is not name and not isinstance(child, nodes.Parameter)]
+    return [
+        child for child in node.children() if child is not name and not isinstance(child, nodes.Parameter)
+    ]

@@ -58,7 +58,9 @@ def derivative(tables: Tables, expr: Expr, axis: Axis, order: int, place: Span) 
     return divide(blend, add(run_before, run_after))
 
 
-def integral(tables: Tables, indices: list[tuple[Index, Axis]], body: Expr, condition: Expr, place: Span) -> Expr:
+def integral(
+    tables: Tables, indices: list[tuple[Index, Axis]], body: Expr, condition: Expr, place: Span
+) -> Expr:
     """Trapezoids, over the intervals at both ends of which the condition holds."""
     starts = []
     for index, axis in indices:

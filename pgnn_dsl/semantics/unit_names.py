@@ -49,7 +49,10 @@ _TAKE_PREFIXES = set(
 
 
 def resolve_unit(written: nodes.Unit) -> Unit:
-    units = [(_named(base) if isinstance(base, nodes.Name) else _factor(base), power) for base, power in written.factors]
+    units = [
+        (_named(base) if isinstance(base, nodes.Name) else _factor(base), power)
+        for base, power in written.factors
+    ]
     if len(units) == 1 and units[0][1] == 1:
         return replace(units[0][0], spelling=written.span.text)
     product = ONE
@@ -68,7 +71,9 @@ def _factor(scale: Fraction) -> Unit:
 
 def _named(name: nodes.Name) -> Unit:
     if name.text in _AMBIGUOUS:
-        raise Fault(Code.AMBIGUOUS_UNIT, f"`{name.text}` has more than one meaning", name.span, _AMBIGUOUS[name.text])
+        raise Fault(
+            Code.AMBIGUOUS_UNIT, f"`{name.text}` has more than one meaning", name.span, _AMBIGUOUS[name.text]
+        )
     unit = _look_up(name.text)
     if unit is None:
         known = sorted((each for each in _registry() if each[0] == name.text[0].lower()), key=len)
@@ -80,7 +85,17 @@ def _named(name: nodes.Name) -> Unit:
     return unit
 
 
-_LOGARITHMIC = {"decibel", "decibelwatt", "decibelmilliwatt", "decibelmicrowatt", "Np", "neper", "octave", "oct", "decade"}
+_LOGARITHMIC = {
+    "decibel",
+    "decibelwatt",
+    "decibelmilliwatt",
+    "decibelmicrowatt",
+    "Np",
+    "neper",
+    "octave",
+    "oct",
+    "decade",
+}
 
 
 @lru_cache(maxsize=1024)

@@ -34,7 +34,8 @@ class Unit:
             raise OverflowError
         scale = self.scale ** int(exponent) if exponent.denominator == 1 else Fraction(f"{rounded:.15g}")
         dimensions, names = (
-            _merged((name, power * exponent) for name, power in powers) for powers in (self.dimensions, self.names)
+            _merged((name, power * exponent) for name, power in powers)
+            for powers in (self.dimensions, self.names)
         )
         return Unit(dimensions, _bounded(scale), names=names)
 
@@ -59,7 +60,13 @@ class Unit:
             return self.spelling
         above = " ".join(_raised(name, power) for name, power in self.names if power > 0) or "1"
         below = [_raised(name, -power) for name, power in self.names if power < 0]
-        return above if not below else f"{above}/{below[0]}" if len(below) == 1 else f"{above}/({' '.join(below)})"
+        return (
+            above
+            if not below
+            else f"{above}/{below[0]}"
+            if len(below) == 1
+            else f"{above}/({' '.join(below)})"
+        )
 
 
 ONE = Unit()

@@ -96,7 +96,9 @@ def _broken(span: Span) -> Broken:
     keyword = words[0].lower() if words else None
     if keyword not in _KEYWORDS:
         return Broken(span, None, frozenset())
-    return Broken(span, keyword, frozenset(map(canonical_name, words[1:] if keyword == "var" else words[1:2])))
+    return Broken(
+        span, keyword, frozenset(map(canonical_name, words[1:] if keyword == "var" else words[1:2]))
+    )
 
 
 def _explain(error: UnexpectedInput, text: str, statement: Span) -> Fault:
@@ -132,7 +134,9 @@ def _hint(found: str, before: str, accepted: set[str]) -> str | None:
             return f"`{found}` is reserved; to continue the statement above, indent this line"
         if "NAME" in accepted:
             return f"`{found}` is reserved, and a value or a name must come here"
-        return "the clauses come in the order `within`, `over`, `where`, `with`" if found in _CLAUSES else None
+        return (
+            "the clauses come in the order `within`, `over`, `where`, `with`" if found in _CLAUSES else None
+        )
     if found in _HINT_FOR:
         return _HINT_FOR[found]
     if before and starts_line:

@@ -1,0 +1,1 @@
+"""Checks data files against laws, and repairs them."""

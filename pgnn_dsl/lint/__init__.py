@@ -1,0 +1,1 @@
+"""Warnings about files that are valid but probably not meant."""

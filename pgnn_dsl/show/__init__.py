@@ -1,0 +1,1 @@
+"""A program as mathematics, LaTeX or a standalone torch module."""
