@@ -14,6 +14,8 @@ from pgnn_dsl.runtime.masks import Masked
 from pgnn_dsl.semantics.program import Input, Program
 from pgnn_dsl.syntax.literals import canonical_name
 
+_USUAL = (torch.float32, torch.float64, torch.int64, torch.bool)
+
 
 def merged(mapping: Mapping[str, Any] | None, keywords: dict[str, Any]) -> dict[str, Any]:
     if mapping is None:
@@ -30,6 +32,9 @@ def as_tensors(program: Program, given: Mapping[str, Any]) -> tuple[dict[str, Te
     tensors: dict[str, Tensor] = {}
     numbers = set()
     for key, value in given.items():
+        if type(value) is Tensor and key in program.inputs and value.dtype in _USUAL and not value.is_sparse:
+            tensors[key] = value
+            continue
         source = declared_input(program, key)
         if isinstance(value, np.ma.MaskedArray):
             value = Masked(value.data, ~np.ma.getmaskarray(value))

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
 
 import torch
 
@@ -22,7 +21,6 @@ class Layout:
     batched: frozenset[str]  # The inputs that have the batch dimensions, and their masks.
     masked: frozenset[str]
     dtypes: dict[str, torch.dtype]
-    result_dtype: torch.dtype
 
     def batch_of(self, names: Iterable[str]) -> Shape:
         return self.batch if any(name in self.batched for name in names) else ()
@@ -40,21 +38,7 @@ def lay_out(program: Program, signature: Signature, numbers: frozenset[str]) -> 
     batch, batched = _batch(program, shapes)
     given = {name for name, _, _ in signature}
     masked = frozenset(name for name in shapes if mask_of(name) in given)
-    floats = [
-        dtype
-        for name, dtype in dtypes.items()
-        if dtype.is_floating_point and program.inputs[name].kind == "real"
-    ]
-    widest = (
-        reduce(torch.promote_types, floats, torch.float32)
-        if floats
-        else torch.float64
-        if numbers
-        else torch.float32
-    )
-    return Layout(
-        sizes, batch, batched | {mask_of(name) for name in batched & masked}, masked, dtypes, widest
-    )
+    return Layout(sizes, batch, batched | {mask_of(name) for name in batched & masked}, masked, dtypes)
 
 
 def _axis_lengths(program: Program, shapes: dict[str, Shape]) -> dict[str, int]:

@@ -65,6 +65,12 @@ class Data:
         None  # So that a report in float64 keeps the instances that the penalty keeps.
     )
     magnitudes: dict[Source, Tensor] = field(default_factory=dict)
+    _done: dict[tuple, dict] = field(default_factory=dict)
+
+    def frame(self, ranges: Mapping[Index, range]) -> Frame:
+        """Constraints on the same points share what they have computed."""
+        # Only the values are kept: a cycle through the frame would hold tensors until the next collection.
+        return Frame(self, ranges, self._done.setdefault(tuple(ranges.items()), {}))
 
 
 class Frame:
@@ -74,11 +80,10 @@ class Frame:
     so under a guard everything that is read passes through a `where`.
     """
 
-    def __init__(self, data: Data, ranges: Mapping[Index, range]) -> None:
+    def __init__(self, data: Data, ranges: Mapping[Index, range], done: dict) -> None:
         self.data, self.ranges, self.sizes = data, ranges, data.sizes
-        self._done: dict[tuple[Expr, int], tuple[Tensor | float, Guard]] = {}
+        self._done: dict[tuple[Expr, int], tuple[Tensor | float, Guard]] = done
         self._positions: dict[Subscript, Tensor] = {}
-        self._frames: dict[tuple, Frame] = {}
 
     def tensor(self, expr: Expr, guard: Guard = None) -> Tensor:
         value = self._value(expr, guard)
@@ -188,10 +193,7 @@ class Frame:
         return COMPARISONS[symbol](self.tensor(left).to(dtype), self.tensor(right).to(dtype))
 
     def _with(self, ranges: Mapping[Index, range]) -> Frame:
-        key = tuple(ranges.items())
-        if key not in self._frames:
-            self._frames[key] = Frame(self.data, {**self.ranges, **ranges})
-        return self._frames[key]
+        return self.data.frame({**self.ranges, **ranges})
 
     def _shifted(self, expr: Shifted, guard: Guard) -> Tensor:
         index, by, low, high = expr.label

@@ -1,0 +1,145 @@
+"""One call's inputs, bound to a program, and the results that can be had from them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import torch
+from sympy import Expr
+from torch import Tensor
+
+from pgnn_dsl.plan.forms import mask_of
+from pgnn_dsl.runtime.derivatives import Derivatives
+from pgnn_dsl.runtime.graphs import Probes
+from pgnn_dsl.runtime.lowering import Data, Source
+from pgnn_dsl.runtime.scaling import Scaling
+from pgnn_dsl.runtime.schedule import Backend, Schedule, Task
+from pgnn_dsl.semantics.expressions import TRUE
+from pgnn_dsl.semantics.program import Program
+from pgnn_dsl.syntax.limits import deep_recursion
+
+
+@dataclass(eq=False)
+class Setting:
+    """What stays the same from call to call."""
+
+    program: Program
+    backend: Backend
+    functions: Mapping[str, Callable[..., Tensor]]
+    scalings: Mapping[str, Scaling]
+    probes: Probes
+
+
+@dataclass(eq=False)
+class Call:
+    setting: Setting
+    schedule: Schedule
+    raw: dict[str, Tensor]  # As they came. An input's mask is under `mask_of(name)`.
+    tensors: dict[str, Tensor]  # Inputs, masks and params that are read, in `dtype` and physical units.
+    dtype: torch.dtype
+    device: torch.device
+    _data: Data | None = None
+
+    def total(self) -> Tensor:
+        tasks = self.schedule.weighted
+        terms = self._plain_terms(tasks, self.schedule.weighted_derivatives)
+        weights = (task.plan.constraint.weight for task in tasks)
+        weighted = [
+            term if weight == 1 else weight * term for term, weight in zip(terms, weights, strict=True)
+        ]
+        return self._result(reduce(add, weighted) if weighted else self.zero())
+
+    def terms(self) -> dict[str, Tensor]:
+        tasks = self.schedule.tasks
+        terms = self._plain_terms(tasks, self.schedule.derivatives)
+        return {task.name: self._result(term) for task, term in zip(tasks, terms, strict=True)}
+
+    def residuals(self) -> dict[str, Tensor]:
+        found = {}
+        for task in self.schedule.tasks:
+            values, keep = self.evaluate(task, task.plan.residual)
+            values = values if keep is None else values.where(keep, torch.nan)
+            # A copy: it may be a view of an input, or repeat its elements.
+            found[task.name] = (
+                values.expand(task.flat_shape).to(self.schedule.result_dtype, copy=True).reshape(task.shape)
+            )
+        return found
+
+    def counts(self) -> dict[str, Tensor]:
+        """The number of each constraint's instances."""
+        return {
+            task.name: _count(task, self.evaluate(task, TRUE)[1], self.device) for task in self.schedule.tasks
+        }
+
+    def evaluate(
+        self, task: Task, expr: Expr, derivatives: list[Source] | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """An expression of the task's plan, and where its instances are kept; None if all are.
+
+        Both broadcast to the task's `flat_shape`.
+        """
+        frame = self.data(derivatives).frame(task.ranges)
+        with deep_recursion(), self._without_autocast():
+            keep = None if task.plan.keep == TRUE else frame.tensor(task.plan.keep)
+            return frame.tensor(expr, keep), keep
+
+    def data(self, derivatives: list[Source] | None = None) -> Data:
+        """The arrays that the torch back end reads, with these derivatives, or by default with all."""
+        setting, layout = self.setting, self.schedule.layout
+        if self._data is None:
+            axes = {
+                name: each.axes for each in self.schedule.inputs for name in (each.name, mask_of(each.name))
+            }
+            arrays: dict[Source, Tensor] = {
+                (name, ()): values.reshape(layout.flat_shape(name, axes.get(name, ())))
+                for name, values in self.tensors.items()
+            }
+            self._data = Data(
+                setting.program, arrays, layout.sizes, self.dtype, self.device, setting.functions
+            )
+        wanted = self.schedule.derivatives if derivatives is None else derivatives
+        if wanted and not all(each in self._data.arrays for each in wanted):
+            with self._without_autocast():
+                found = Derivatives(setting.program, layout, self.raw, setting.scalings, setting.probes).of(
+                    wanted
+                )
+            self._data.arrays.update({key: each.to(self.device, self.dtype) for key, each in found.items()})
+        return self._data
+
+    def zero(self) -> Tensor:
+        """With gradients, all zero, for whatever requires them."""
+        touched = (each.flatten()[:0].sum() for each in self.tensors.values() if each.requires_grad)
+        return sum(touched, torch.zeros((), dtype=self.dtype, device=self.device))
+
+    def _plain_terms(self, tasks: list[Task], derivatives: list[Source]) -> list[Tensor]:
+        return [self._plain_term(task, derivatives) for task in tasks]
+
+    def _plain_term(self, task: Task, derivatives: list[Source]) -> Tensor:
+        if not task.flat_shape.numel():
+            return self.zero()
+        penalties, keep = self.evaluate(task, task.plan.penalty, derivatives)
+        is_mean = task.plan.constraint.reduce == "mean"
+        if keep is None and is_mean:
+            return penalties.mean()
+        total = (penalties if keep is None else penalties.where(keep, 0)).expand(task.flat_shape).sum()
+        return total / _count(task, keep, self.device).clamp(min=1) if is_mean else total
+
+    def _result(self, value: Tensor) -> Tensor:
+        return value if self.dtype == self.schedule.result_dtype else value.to(self.schedule.result_dtype)
+
+    @contextmanager
+    def _without_autocast(self) -> Iterator[None]:
+        if torch._C._is_any_autocast_enabled() and torch.amp.is_autocast_available(self.device.type):
+            with torch.autocast(self.device.type, enabled=False):
+                yield
+        else:
+            yield
+
+
+def _count(task: Task, keep: Tensor | None, device: torch.device) -> Tensor:
+    points = task.flat_shape.numel()
+    if keep is None or not points:
+        return torch.full((), points, device=device)
+    return keep.count_nonzero() * (points // keep.numel())

@@ -1,0 +1,103 @@
+"""Binds a caller's inputs to a program."""
+
+import uuid
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Any, get_args
+
+import torch
+from torch import Tensor
+
+from pgnn_dsl.diagnostics.errors import InputError
+from pgnn_dsl.plan.forms import mask_of
+from pgnn_dsl.plan.plan import Plan, make_plan
+from pgnn_dsl.runtime.call import Call, Setting
+from pgnn_dsl.runtime.graphs import Probes
+from pgnn_dsl.runtime.inputs import as_kind, as_tensors
+from pgnn_dsl.runtime.layout import Signature, lay_out
+from pgnn_dsl.runtime.scaling import Scaling
+from pgnn_dsl.runtime.schedule import Backend, Schedule
+from pgnn_dsl.semantics.program import Constraint, Program
+
+_MOST_SCHEDULES = 256
+_CPU = torch.device("cpu")
+BY_KEY: "weakref.WeakValueDictionary[str, Evaluator]" = weakref.WeakValueDictionary()
+
+
+class Evaluator(Setting):
+    """Remembers its plans, and a schedule for each set of shapes that it has met."""
+
+    def __init__(
+        self,
+        program: Program,
+        backend: Backend,
+        functions: Mapping[str, Callable[..., Tensor]],
+        scalings: Mapping[str, Scaling],
+    ) -> None:
+        if backend not in get_args(Backend):
+            raise InputError(f'backend must be "auto", "torch" or "fused", not {backend!r}')
+        super().__init__(program, backend, functions, scalings, Probes())
+        self._plans: dict[tuple[Constraint, frozenset[str]], Plan] = {}
+        self._schedules: dict[tuple[Signature, frozenset[str]], Schedule] = {}
+        self.has_derivatives = any(access.by for each in program.constraints for access in each.accesses)
+        self.key = uuid.uuid4().hex  # By which a compiled graph finds it.
+        BY_KEY[self.key] = self
+
+    def for_program(self, program: Program) -> "Evaluator":
+        """With the same options, for some of the constraints or a rewriting of them."""
+        return Evaluator(program, self.backend, self.functions, self.scalings)
+
+    def bind(self, given: Mapping[str, Any], params: Any, is_exact: bool = False) -> Call:
+        """`params` gives a tensor for each name. `is_exact` computes in float64, whatever the inputs are."""
+        raw, numbers = as_tensors(self.program, given)
+        schedule = self.schedule(
+            tuple([(name, each.shape, each.dtype) for name, each in raw.items()]), numbers
+        )
+        dtype = torch.float64 if is_exact else schedule.dtype
+        device = next((each.device for each in raw.values() if not each.is_cpu), None)
+        tensors = {name: _placed(raw[name], device) for name in schedule.masks}
+        for source in schedule.inputs:
+            name = source.name
+            values = _placed(raw[name], device)
+            if source.kind != "real":
+                values = as_kind(source, values, tensors.get(mask_of(name)), schedule.layout.sizes)
+            elif values.dtype != dtype:
+                values = values.to(dtype)
+            tensors[name] = self.scalings[name].restore(values) if name in self.scalings else values
+        for name in schedule.params:
+            tensors[name] = params[name].to(device or "cpu", dtype)
+        return Call(self, schedule, raw, tensors, dtype, device or _CPU)
+
+    def schedule(self, signature: Signature, numbers: frozenset[str]) -> Schedule:
+        schedule = self._schedules.get((signature, numbers))
+        if schedule is None:
+            self._require_inputs({name for name, _, _ in signature})
+            layout = lay_out(self.program, signature, numbers)
+            for name, shape, _ in signature:
+                if name in self.scalings:
+                    self.scalings[name].check_shape(name, shape)
+            plans = [self._plan(constraint, layout.masked) for constraint in self.program.constraints]
+            if len(self._schedules) >= _MOST_SCHEDULES:
+                self._schedules.clear()
+            schedule = self._schedules[signature, numbers] = Schedule(self.program, layout, plans)
+        return schedule
+
+    def _require_inputs(self, given: set[str]) -> None:
+        inputs = self.program.inputs
+        for constraint in self.program.constraints:
+            if missing := [inputs[name] for name in constraint.reads if name in inputs and name not in given]:
+                names = " and ".join(f"`{each.name}[{', '.join(each.axes)}]`" for each in missing)
+                came = ", ".join(name for name in inputs if name in given) or "none"
+                raise InputError(
+                    f"`{constraint.name}` needs {names.replace('[]', '')}; the inputs given are: {came}"
+                )
+
+    def _plan(self, constraint: Constraint, masked: frozenset[str]) -> Plan:
+        key = constraint, masked.intersection(constraint.reads)
+        if key not in self._plans:
+            self._plans[key] = make_plan(self.program, *key)
+        return self._plans[key]
+
+
+def _placed(tensor: Tensor, device: torch.device | None) -> Tensor:
+    return tensor if device is None else tensor.to(device)

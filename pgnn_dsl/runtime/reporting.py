@@ -1,0 +1,68 @@
+"""Judges each instance of each constraint."""
+
+from collections import Counter
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pgnn_dsl.reports.report import Instances, Outcome, Report
+from pgnn_dsl.runtime.call import Call
+from pgnn_dsl.runtime.scaling import like
+from pgnn_dsl.runtime.schedule import Task
+
+ROUNDINGS = 3  # The default tolerance, in units of the inputs' precision.
+
+
+def make_report(call: Call) -> Report:
+    """`call` is exact: it computes in float64."""
+    with torch.no_grad():
+        prepare_judging(call)
+        return Report([_outcome(call, task) for task in call.schedule.tasks])
+
+
+def prepare_judging(call: Call) -> None:
+    data = call.data()
+    data.compare_as = call.schedule.dtype
+    for (name, by), values in data.arrays.items():
+        if by and values.numel():  # Terms that cancelled inside the model have left their rounding behind.
+            data.magnitudes[name, by] = values.abs().nan_to_num(0, 0, 0).max().expand(values.shape)
+        elif name in call.setting.scalings:
+            physical = call.tensors[name]
+            mean = like(call.setting.scalings[name].mean, physical)
+            data.magnitudes[name, by] = ((physical - mean).abs() + abs(mean)).reshape(values.shape)
+
+
+def judge(call: Call, task: Task) -> tuple[Tensor, Tensor, Tensor]:
+    """Each point's violation, whether it is an instance, and whether that is violated; in the flat shape."""
+    constraint = task.plan.constraint
+    residual, keep = call.evaluate(task, task.plan.residual)
+    violation = residual.abs() if constraint.is_equality else residual.relu()
+    if keep is None:
+        keep = torch.ones((), dtype=torch.bool, device=call.device)
+    else:
+        violation = violation.where(keep, 0)
+    is_violated = ~(violation <= (constraint.tol or 0))
+    if constraint.tol is None and is_violated.any():
+        magnitude = call.evaluate(task, task.plan.magnitude)[0].nan_to_num(0, 0, 0)
+        is_violated = ~(violation <= ROUNDINGS * call.schedule.epsilon * magnitude)
+    shape = task.flat_shape
+    return violation.expand(shape), keep.expand(shape), is_violated.expand(shape)
+
+
+def _outcome(call: Call, task: Task) -> Outcome:
+    violation, keep, is_violated = (each.cpu().numpy().reshape(task.shape) for each in judge(call, task))
+    unit = task.plan.constraint.unit
+    instances = Instances(violation, keep, is_violated, _places(task))
+    return Outcome.of(task.name, "" if unit is None else str(unit), instances)
+
+
+def _places(task: Task) -> dict[str, np.ndarray]:
+    """An index goes by its axis's name, unless another has that axis too."""
+    on_axis = Counter(index.axis for index in task.ranges)
+    names = [index.axis if index.axis and on_axis[index.axis] == 1 else index.name for index in task.ranges]
+    batch = "batch" + "_" * ("batch" in names)
+    names = [*(f"{batch}{dim if len(task.batch) > 1 else ''}" for dim in range(len(task.batch))), *names]
+    points = [*map(range, task.batch), *task.ranges.values()]
+    grids = np.ix_(*(np.arange(each.start, each.stop) for each in points))
+    return dict(zip(names, grids, strict=True))
