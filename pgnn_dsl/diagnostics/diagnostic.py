@@ -55,3 +55,7 @@ def did_you_mean(word: str, known: Iterable[str], otherwise: str = "") -> str:
     by_folded = {name.casefold(): name for name in islice(known, 300) if len(name) < 60}
     nearest = get_close_matches(word[:60].casefold(), by_folded, n=1)
     return f"did you mean `{by_folded[nearest[0]]}`?" if nearest else otherwise
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

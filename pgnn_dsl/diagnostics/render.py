@@ -33,7 +33,7 @@ def render(diagnostic: Diagnostic) -> str:
             lines.append(f"{label.span.line:{gutter}} | {text}".rstrip())
         lines.append(f"{'':{gutter}} | {carets} {label.text}".rstrip())
     lines.append(f"{'':{gutter}} = hint: {diagnostic.hint}")
-    return "\n".join(map(_printable, lines))
+    return "\n".join(map(printable, lines))
 
 
 def _contains(outer: Span, inner: Span) -> bool:
@@ -58,6 +58,6 @@ def _width(text: str) -> int:
     )
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A file's control characters must not reach the terminal."""
     return "".join(char if char.isprintable() else " " if char.isspace() else "�" for char in text)
