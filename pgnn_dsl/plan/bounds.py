@@ -51,7 +51,7 @@ class Bounds:
         self.is_loose = False  # Whether a subscript may leave its axis at points that are then dropped.
 
     def bind(self, indices: tuple[Index, ...], body: Expr, condition: Expr, is_outermost: bool) -> Bounded:
-        conjuncts = self._index_only_first(operands_of("and", condition))
+        conjuncts = _index_only_first("and", condition)
         condition = join("and", *(self._visit(each)[0] for each in conjuncts))
         body, pending = self._visit(body)
         pending = _merged([*(self._visit(each)[1] for each in conjuncts), pending])
@@ -93,10 +93,10 @@ class Bounds:
 
     def _bound(self, expr: Expr) -> tuple[Expr, Pending]:
         if isinstance(expr, Reduce):
-            inner = self.bind(expr.label[1], *expr.args, is_outermost=False)  # type: ignore[call-arg, misc]
+            inner = self.bind(expr.label[1], expr.args[0], expr.args[1], is_outermost=False)
             return Reduce((expr.label[0], inner.loops), inner.body, inner.condition), inner.pending
         if isinstance(expr, Logic) and expr.label in ("and", "or"):
-            expr = Logic(expr.label, *self._index_only_first(list(expr.args)))
+            expr = Logic(expr.label, *_index_only_first(expr.label, expr))
         visited = [self._visit(arg) for arg in expr.args]
         own = {Limit(each): bool(each.gathers) for each in own_subscripts(expr) if self.may_leave_axis(each)}
         pending = _merged([own, *(limits for _, limits in visited)])
@@ -104,12 +104,6 @@ class Bounds:
         if any(by_index(each, outcome) != TRUE for each in steering if pending for outcome in (True, False)):
             pending = dict.fromkeys(pending, True)
         return rebuild(expr, (arg for arg, _ in visited)), pending
-
-    def _index_only_first(self, conditions: list[Expr]) -> list[Expr]:
-        """They must keep the others from reading off an axis, in whichever order they are written."""
-        if not any(self._visit(each)[1] for each in conditions):
-            return conditions
-        return sorted(conditions, key=lambda each: not is_index_only(each))
 
     def may_leave_axis(self, subscript: Subscript) -> bool:
         return (
@@ -131,6 +125,11 @@ def outside(subscript: Subscript) -> Expr:
     assert subscript.axis
     position = Position(replace(subscript, axis=None))
     return either(Compare("<", position, S.Zero), Compare(">=", position, size_of(subscript.axis)))
+
+
+def _index_only_first(operator: str, condition: Expr) -> list[Expr]:
+    """They must keep the others from reading off an axis, in whichever order they are written."""
+    return sorted(operands_of(operator, condition), key=lambda each: not is_index_only(each))
 
 
 def _merged(groups: list[Pending]) -> Pending:

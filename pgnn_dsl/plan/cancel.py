@@ -1,7 +1,7 @@
 """Cancels the terms that two sides share, before rounding can bury the rest beneath them.
 
-In `1000*(1 - a) - 1000*(1 - b)` the brackets are opened, because the thousands cancel. Where nothing cancels an
-expression stays as it was written: opening `k*(x - 300)` would only lose digits.
+In `1000*(1 - a) - 1000*(1 - b)` the brackets are opened, because the thousands cancel. Where nothing
+cancels an expression stays as it was written: opening `k*(x - 300)` would only lose digits.
 """
 
 from collections import Counter, defaultdict
@@ -86,7 +86,7 @@ def _cancelled(terms: list[_Term]) -> list[_Term] | None:
         return None
     kept: list[_Term] = []
     totals: dict[frozenset, _Term] = {}
-    for term in (inner for term in terms for inner in _opened(term, uses, cancelling)):
+    for term in (inner for each in terms for inner in _opened(each, uses, cancelling)):
         if term.monomial not in cancelling:
             kept.append(term)
         else:

@@ -1,4 +1,4 @@
-"""Finds what is needed at several shifts, as ρ is in `rho(T[d]) - rho(T[d+1])`, so that it is computed once."""
+"""Finds what is needed at several shifts, as ρ is in `rho(T[d]) - rho(T[d+1])`, to compute it once."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from sympy import Add, Expr, Mul, Pow
 
 from pgnn_dsl.plan.forms import Shifted, depends_on
 from pgnn_dsl.semantics.expressions import Apply, Extern, Reduce, parts, rebuild, shift, subscripts_in
+from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.semantics.subscripts import Index
 
 _LARGEST = 400  # The search is quadratic in the parts of an expression.
@@ -14,7 +15,7 @@ _WORTH_SHARING = 4
 _PLAIN = Add | Mul | Pow | Apply | Extern
 
 
-def share_shifts(expr: Expr) -> Expr:
+def share_shifts(expr: Expr, program: Program) -> Expr:
     if not any(subscript.offset for subscript in subscripts_in(expr)) or len(list(parts(expr))) > _LARGEST:
         return expr
     shifts: dict[tuple[Expr, Index], dict[Expr, int]] = defaultdict(dict)
@@ -24,13 +25,21 @@ def share_shifts(expr: Expr) -> Expr:
                 shifts[shift(part, [index], -offset), index][part] = offset
     repeated = [key for key, found in shifts.items() if len(found) > 1]
     if not repeated:
-        return _inside_reductions(expr)
+        return _inside_reductions(expr, program)
     body, index = max(repeated, key=lambda key: _cost(key[0]) * (len(shifts[key]) - 1))
-    offsets = shifts[body, index]
-    low, high, body = min(offsets.values()), max(offsets.values()), share_shifts(body)
-    return share_shifts(
-        _replaced(expr, {part: Shifted((index, by, low, high), body) for part, by in offsets.items()})
-    )
+    lead = _lead(body, index, program)
+    offsets = {part: by - lead for part, by in shifts[body, index].items()}
+    low, high = min(offsets.values()), max(offsets.values())
+    body = share_shifts(shift(body, [index], lead), program)
+    shared = {part: Shifted((index, by, low, high), body) for part, by in offsets.items()}
+    return share_shifts(_replaced(expr, shared), program)
+
+
+def _lead(body: Expr, index: Index, program: Program) -> int:
+    """A shift that leaves no bare index on a periodic axis: that would not wrap once its range is moved."""
+    if index.axis is None or not program.axes[index.axis].periodic:
+        return 0
+    return 1 - min((each.offset for each in subscripts_in(body) if each.terms == ((index, 1),)), default=1)
 
 
 def _always_evaluated(expr: Expr) -> Iterator[Expr]:
@@ -52,13 +61,14 @@ def _replaced(expr: Expr, replacements: dict[Expr, Expr]) -> Expr:
     return replacements[expr]
 
 
-def _inside_reductions(expr: Expr) -> Expr:
+def _inside_reductions(expr: Expr, program: Program) -> Expr:
     # The body of a scatter is rewritten later, which a shifted part would not survive.
     unconditional = (
         part for part in _always_evaluated(expr) if isinstance(part, Reduce) and not part.args[1].args
     )
     return _replaced(
-        expr, {part: rebuild(part, (share_shifts(part.args[0]), part.args[1])) for part in unconditional}
+        expr,
+        {part: rebuild(part, (share_shifts(part.args[0], program), part.args[1])) for part in unconditional},
     )
 
 

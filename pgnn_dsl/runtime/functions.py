@@ -10,6 +10,8 @@ from pgnn_dsl.semantics.builtins import BUILTINS
 
 
 def apply_builtin(name: str, arguments: list[Tensor]) -> Tensor:
+    if name == "clamp":  # In one step, torch loses the gradient of equal bounds and fails on some shapes.
+        return arguments[0].clamp_min(arguments[1]).clamp_max(arguments[2])
     builtin = BUILTINS[name]
     assert builtin.torch
     function = getattr(torch, builtin.torch, None) or getattr(torch.nn.functional, builtin.torch)

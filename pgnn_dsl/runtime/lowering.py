@@ -204,7 +204,13 @@ class Frame:
         return whole.narrow(1 + list(self.ranges).index(index), by - low, len(points))
 
     def _inside(self, loops: tuple[Loop, ...]) -> Frame:
-        return self._with({loop.index: loop.range(self.sizes) for loop in loops})
+        """A loop may hide an index of this frame, whose dimension then stays under another name."""
+        inner = {loop.index: loop.range(self.sizes) for loop in loops}
+        outer = {
+            Index(str(dim), None) if index in inner else index: points
+            for dim, (index, points) in enumerate(self.ranges.items())
+        }
+        return self.data.frame(outer | inner)
 
     def _shape_of(self, *exprs: Expr) -> list[int]:
         used = frozenset().union(*map(depends_on, exprs))
