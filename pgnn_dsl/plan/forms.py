@@ -12,6 +12,7 @@ from pgnn_dsl.semantics.expressions import FALSE, TRUE, Form, Logic, Position, R
 from pgnn_dsl.semantics.subscripts import Access, Atom, Index, Point, Size, Subscript
 
 Sizes = Mapping[str, int]
+Source = tuple[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)

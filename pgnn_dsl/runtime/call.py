@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, field
+from functools import partial, reduce
 from operator import add
 
 import torch
 from sympy import Expr
 from torch import Tensor
 
+from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.plan.forms import mask_of
 from pgnn_dsl.runtime.derivatives import Derivatives
 from pgnn_dsl.runtime.graphs import Probes
 from pgnn_dsl.runtime.lowering import Data, Source
+from pgnn_dsl.runtime.routing import Group, can_run_kernels, route
 from pgnn_dsl.runtime.scaling import Scaling
-from pgnn_dsl.runtime.schedule import Backend, Schedule, Task
+from pgnn_dsl.runtime.schedule import CPU, Backend, Schedule, Task
 from pgnn_dsl.semantics.expressions import TRUE
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.syntax.limits import deep_recursion
@@ -40,21 +42,22 @@ class Call:
     tensors: dict[str, Tensor]  # Inputs, masks and params that are read, in `dtype` and physical units.
     dtype: torch.dtype
     device: torch.device
+    derived: dict[Source, Tensor] = field(default_factory=dict)  # The derivatives that have been computed.
     _data: Data | None = None
 
     def total(self) -> Tensor:
-        tasks = self.schedule.weighted
-        terms = self._plain_terms(tasks, self.schedule.weighted_derivatives)
-        weights = (task.plan.constraint.weight for task in tasks)
-        weighted = [
-            term if weight == 1 else weight * term for term, weight in zip(terms, weights, strict=True)
-        ]
-        return self._result(reduce(add, weighted) if weighted else self.zero())
+        kernels, left = self._route(True)
+        parts = [kernel(self.tensors, self.derived)[0] for kernel in kernels]
+        if left or not parts:
+            parts += self._plain(left, True)
+        return parts[0] if len(parts) == 1 else reduce(add, parts)
 
     def terms(self) -> dict[str, Tensor]:
-        tasks = self.schedule.tasks
-        terms = self._plain_terms(tasks, self.schedule.derivatives)
-        return {task.name: self._result(term) for task, term in zip(tasks, terms, strict=True)}
+        kernels, left = self._route(False)
+        terms = dict(zip(left, self._plain(left, False), strict=True))
+        for kernel in kernels:
+            terms.update(zip(kernel.tasks, kernel(self.tensors, self.derived), strict=True))
+        return {task.name: terms[task] for task in self.schedule.tasks}
 
     def residuals(self) -> dict[str, Tensor]:
         found = {}
@@ -99,13 +102,8 @@ class Call:
             self._data = Data(
                 setting.program, arrays, layout.sizes, self.dtype, self.device, setting.functions
             )
-        wanted = self.schedule.derivatives if derivatives is None else derivatives
-        if wanted and not all(each in self._data.arrays for each in wanted):
-            with self._without_autocast():
-                found = Derivatives(setting.program, layout, self.raw, setting.scalings, setting.probes).of(
-                    wanted
-                )
-            self._data.arrays.update({key: each.to(self.device, self.dtype) for key, each in found.items()})
+        self._derive(self.schedule.derivatives if derivatives is None else derivatives)
+        self._data.arrays.update(self.derived)
         return self._data
 
     def zero(self) -> Tensor:
@@ -113,21 +111,55 @@ class Call:
         touched = (each.flatten()[:0].sum() for each in self.tensors.values() if each.requires_grad)
         return sum(touched, torch.zeros((), dtype=self.dtype, device=self.device))
 
-    def _plain_terms(self, tasks: list[Task], derivatives: list[Source]) -> list[Tensor]:
-        return [self._plain_term(task, derivatives) for task in tasks]
+    def _derive(self, wanted: list[Source]) -> None:
+        if not all(each in self.derived for each in wanted):
+            setting, layout = self.setting, self.schedule.layout
+            with self._without_autocast():
+                derivatives = Derivatives(setting.program, layout, self.raw, setting.scalings, setting.probes)
+                found = derivatives.of(wanted)
+            self.derived.update({key: each.to(self.device, self.dtype) for key, each in found.items()})
 
-    def _plain_term(self, task: Task, derivatives: list[Source]) -> Tensor:
+    def _route(self, is_total: bool) -> tuple[list[Group], list[Task]]:
+        setting, schedule = self.setting, self.schedule
+        if schedule.derivatives:
+            self._derive(schedule.weighted_derivatives if is_total else schedule.derivatives)
+        is_on_cpu, insists = self.device == CPU, setting.backend == "fused"
+        if insists and not is_on_cpu:
+            raise InputError(
+                f'kernels run on the CPU, and the inputs are on {self.device}; use backend="auto"'
+            )
+        if (
+            setting.backend == "torch"
+            or not is_on_cpu
+            or self.dtype != schedule.dtype
+            or not can_run_kernels(self.tensors)
+        ):
+            return [], schedule.weighted if is_total else schedule.tasks
+        if is_total not in schedule.routes:
+            plain = partial(_replayed, setting, schedule)
+            schedule.routes[is_total] = route(setting.program, schedule, is_total, insists, plain)
+        return schedule.routes[is_total]
+
+    def _plain(self, tasks: list[Task], is_total: bool) -> list[Tensor]:
+        """The terms, or their weighted sum alone, by the torch back end."""
+        terms = [self._plain_term(task) for task in tasks]
+        if is_total:
+            weights = (task.plan.constraint.weight for task in tasks)
+            weighted = [
+                term if weight == 1 else weight * term for term, weight in zip(terms, weights, strict=True)
+            ]
+            terms = [reduce(add, weighted) if weighted else self.zero()]
+        return [term.to(self.schedule.result_dtype) for term in terms]
+
+    def _plain_term(self, task: Task) -> Tensor:
         if not task.flat_shape.numel():
             return self.zero()
-        penalties, keep = self.evaluate(task, task.plan.penalty, derivatives)
+        penalties, keep = self.evaluate(task, task.plan.penalty, [])
         is_mean = task.plan.constraint.reduce == "mean"
         if keep is None and is_mean:
             return penalties.mean()
         total = (penalties if keep is None else penalties.where(keep, 0)).expand(task.flat_shape).sum()
         return total / _count(task, keep, self.device).clamp(min=1) if is_mean else total
-
-    def _result(self, value: Tensor) -> Tensor:
-        return value if self.dtype == self.schedule.result_dtype else value.to(self.schedule.result_dtype)
 
     @contextmanager
     def _without_autocast(self) -> Iterator[None]:
@@ -136,6 +168,14 @@ class Call:
                 yield
         else:
             yield
+
+
+def _replayed(
+    setting: Setting, schedule: Schedule, tasks: list[Task], is_total: bool, values: Mapping[Source, Tensor]
+) -> list[Tensor]:
+    tensors = {name: each for (name, by), each in values.items() if not by}
+    derived = {key: each for key, each in values.items() if key[1]}
+    return Call(setting, schedule, {}, tensors, schedule.dtype, CPU, derived)._plain(tasks, is_total)
 
 
 def _count(task: Task, keep: Tensor | None, device: torch.device) -> Tensor:

@@ -16,11 +16,10 @@ from pgnn_dsl.runtime.graphs import Probes
 from pgnn_dsl.runtime.inputs import as_kind, as_tensors
 from pgnn_dsl.runtime.layout import Signature, lay_out
 from pgnn_dsl.runtime.scaling import Scaling
-from pgnn_dsl.runtime.schedule import Backend, Schedule
+from pgnn_dsl.runtime.schedule import CPU, Backend, Schedule
 from pgnn_dsl.semantics.program import Constraint, Program
 
 _MOST_SCHEDULES = 256
-_CPU = torch.device("cpu")
 BY_KEY: "weakref.WeakValueDictionary[str, Evaluator]" = weakref.WeakValueDictionary()
 
 
@@ -66,7 +65,7 @@ class Evaluator(Setting):
             tensors[name] = self.scalings[name].restore(values) if name in self.scalings else values
         for name in schedule.params:
             tensors[name] = params[name].to(device or "cpu", dtype)
-        return Call(self, schedule, raw, tensors, dtype, device or _CPU)
+        return Call(self, schedule, raw, tensors, dtype, device or CPU)
 
     def schedule(self, signature: Signature, numbers: frozenset[str]) -> Schedule:
         schedule = self._schedules.get((signature, numbers))

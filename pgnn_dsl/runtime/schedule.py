@@ -17,6 +17,7 @@ from pgnn_dsl.semantics.subscripts import Index
 
 Backend = Literal["auto", "torch", "fused"]
 
+CPU = torch.device("cpu")
 _FLOAT32 = torch.finfo(torch.float32)
 _FLOAT32_INTEGERS = 1 << 24
 
@@ -70,7 +71,9 @@ class Schedule:
             or any(_exceeds_float32(each, layout) for each in plans)
         )
         self.dtype = torch.float64 if needs_double else self.result_dtype
-        self.launches: dict[Any, Any] = {}  # For the kernels to fill.
+        self.routes: dict[
+            bool, Any
+        ] = {}  # To the back ends, for the total and for the terms; made on first use.
 
 
 def _task(plan: Plan, layout: Layout) -> Task:

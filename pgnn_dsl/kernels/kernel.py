@@ -1,0 +1,135 @@
+"""A compiled kernel for arrays of given sizes, and how it is run."""
+
+import ctypes
+import math
+import os
+import threading
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from struct import Struct
+
+import numpy as np
+
+from pgnn_dsl.kernels.compiling import Native
+from pgnn_dsl.kernels.design import Design
+from pgnn_dsl.kernels.dividing import most_shares, operations
+from pgnn_dsl.kernels.driver import EVERY_STEP, Header, build
+from pgnn_dsl.kernels.machine import Machine
+from pgnn_dsl.kernels.samples import Problem
+from pgnn_dsl.kernels.staging import Staging
+from pgnn_dsl.semantics.program import Program
+from pgnn_dsl.syntax.limits import deep_recursion
+
+_OPERATIONS_PER_SHARE = 200_000  # Waking a thread must cost much less than its share.
+_ALIGNMENT = 64
+_MOST_KEPT_SCRATCH = 64 << 20
+_FIRST_PROCESS = os.getpid()
+
+_Work = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64)
+_Parallel = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_uint, ctypes.c_uint)
+
+
+class _Scratch(threading.local):
+    """Kept from call to call, since fresh memory costs a page fault for every 4 kB."""
+
+    size, address = -1, 0
+
+    def reserve(self, size: int) -> None:
+        self.memory = np.empty(size + _ALIGNMENT, np.uint8)
+        self.size, self.address = size, -(-self.memory.ctypes.data // _ALIGNMENT) * _ALIGNMENT
+
+
+_SCRATCH = _Scratch()
+
+
+@lru_cache(maxsize=256)
+def _native(design: Design, slot_count: int, machine: Machine) -> Native:
+    return Native(build(design, slot_count, machine), machine)
+
+
+class Kernel:
+    """Sums each term's penalties, counts its instances, and adds up the gradients, for any number of samples."""
+
+    def __init__(
+        self, program: Program, problem: Problem, across_samples: bool, is_double: bool, machine: Machine
+    ) -> None:
+        self._sizes, self._machine = dict(problem.sizes), machine
+        self._block = machine.width(is_double) if across_samples else 1
+        with deep_recursion():
+            self._staging = staging = Staging(
+                program, problem, across_samples, is_double, machine.width(is_double)
+            )
+            self.design = design = staging.design
+            self._native = _native(design, len(staging.table), machine)
+        self._work = _Work(self._native.address("work"))
+        self._operations = [operations(stage, staging) for stage, _ in design.passes]
+        self._operations_per_sample = sum(self._operations)
+
+        element = machine.vector_bytes if across_samples else 8 if is_double else 4
+        counts = (math.prod(map(staging.value, array.lengths)) for array, _ in design.scratch)
+        # Whole tiles, and an odd number of cache lines, so that the arrays do not compete for the same sets.
+        starts = list(
+            accumulate(((-(-count // 16) * 16 * element) // _ALIGNMENT | 1 for count in counts), initial=0)
+        )
+        self._scratch_size = starts[-1] * _ALIGNMENT
+        self._table = np.array([*staging.table, *(start * _ALIGNMENT for start in starts)], np.int64)
+        self._table_address = self._table.ctypes.data
+        self._pack = Struct(f"{len(Header._fields) + len(design.given) + len(design.gradient_arrays)}q").pack
+        self._results_of_one = ctypes.c_double * design.result_count
+
+    def shares(self, samples: int, threads: int) -> int:
+        """After a fork, OpenMP would wait for ever for threads that were not copied."""
+        wanted = min(threads, samples * self._operations_per_sample // _OPERATIONS_PER_SHARE)
+        if wanted < 2 or os.getpid() != _FIRST_PROCESS or not self._machine.has_threads:
+            return 1
+        return min(wanted, -(-samples // self._block)) if self.design.across_samples else wanted
+
+    def run(
+        self, addresses: Sequence[int], seeds: ctypes.Array | None, samples: int, shares: int
+    ) -> list[float]:
+        """The results. `addresses` are those of `design.given` and then of `design.gradient_arrays`."""
+        in_steps = shares > 1 and not self.design.across_samples and samples < 4 * shares and samples % shares
+        scratch, size = _SCRATCH, self._scratch_size * (1 if in_steps else shares)
+        if size > scratch.size:
+            scratch = scratch if size <= _MOST_KEPT_SCRATCH else _Scratch()
+            scratch.reserve(size)
+        count = self.design.result_count
+        results = self._results_of_one() if shares == 1 else (ctypes.c_double * (count * shares))()
+        start = (
+            self._table_address,
+            ctypes.addressof(results),
+            scratch.address,
+            ctypes.addressof(seeds or results),  # It is read even where it is not used.
+            seeds is not None,
+        )
+        if shares == 1:
+            self._work(self._pack(*start, samples, 1, EVERY_STEP, 0, *addresses), 0)
+            return results[:]
+        if not in_steps:
+            self._in_parallel(self._pack(*start, samples, shares, EVERY_STEP, 0, *addresses), shares)
+        for sample in range(samples if in_steps else 0):
+            for step, most in enumerate(self._most_shares):
+                own = min(shares, most)
+                for half in range(min(own, 2)):
+                    self._in_parallel(self._pack(*start, sample, own, step, half, *addresses), own)
+        return [sum(results[k::count]) for k in range(count)]
+
+    @cached_property
+    def _most_shares(self) -> list[int]:
+        """For each step."""
+        passes = zip(self.design.passes, self._operations, strict=True)
+        most = [
+            min(most_shares(*each, self._staging, self._sizes), work // _OPERATIONS_PER_SHARE)
+            for each, work in passes
+        ]
+        return [max(1, each) for each in (self._operations_per_sample // _OPERATIONS_PER_SHARE, *most)]
+
+    @cached_property
+    def _parallel(self) -> tuple[ctypes._CFuncPtr, int]:
+        return _Parallel(self._machine.address("GOMP_parallel") or 0), self._native.address("thread")
+
+    def _in_parallel(self, arguments: bytes, shares: int) -> None:
+        """On torch's own threads, which would otherwise compete with these."""
+        start, thread = self._parallel
+        start(thread, arguments, shares, 0)
