@@ -1,0 +1,151 @@
+"""Tries one way after another on the problems that the report does not accept yet."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from torch import Tensor
+
+from pgnn_dsl.runtime.call import Call
+from pgnn_dsl.runtime.projection.assembly import assemble
+from pgnn_dsl.runtime.projection.elements import Elements
+from pgnn_dsl.runtime.projection.linearization import Linearization
+from pgnn_dsl.runtime.projection.sensitivity import Piece
+from pgnn_dsl.runtime.projection.solvers.dispatch import restart, solve, solve_again
+from pgnn_dsl.runtime.projection.system import Array, Solution, System, solve_some
+from pgnn_dsl.runtime.projection.verdict import Verdict
+
+_MARGINS = (0.5, 1, 1, 2, 4, 16)  # In units of what rounding may change a row by.
+_RESTARTS = 6
+_OF_TOLERANCE = 0.99
+
+
+class Search:
+    """`bind` gives the call with other values for the adjusted inputs."""
+
+    def __init__(self, bind: Callable[[dict[str, Tensor]], Call], names: list[str]) -> None:
+        self._bind, self._call = bind, bind({})
+        self.elements = Elements(self._call, names)
+        self.values = self.elements.given.copy()
+        self.outputs = self.elements.outputs(self.values)
+        self.pieces: list[Piece] = []
+        self._verdict = Verdict.on(bind({}))
+        constraints = [task.plan.constraint for task in self._call.schedule.tasks]
+        self._tolerances = [np.nan if each.tol is None else each.tol for each in constraints]
+        self._was_found = np.zeros(len(self._verdict.is_violated), dtype=bool)
+
+    def run(self, needs_pieces: bool) -> None:
+        """Leaves the nearest point in `outputs`, or raises."""
+        is_open = self._verdict.is_violated.copy()
+        if not is_open.any() and not needs_pieces:
+            return
+        system = assemble(self._call, self.elements)
+        self._refuse_hopeless(system)
+        going = _touching(system, is_open)
+        if needs_pieces:
+            self._hold_equalities(system, ~going)
+        if not going.any():
+            return
+        going = self._attempt(system, going, solve)
+        for attempt in range(_RESTARTS):
+            if going.any() and attempt == 1:
+                system, going = self._loosened(system, going)
+                going = self._attempt(system, going, solve)
+            if going.any() and not system.is_linear:
+                going = self._attempt(system, going, partial(restart, attempt=attempt))
+        if going.any():
+            raise self._failure(system, going)
+
+    def _attempt(self, whole: System, problems: Array, solver: Callable[[System, Solution], Array]) -> Array:
+        """Says which problems are left."""
+        system = whole.take(problems)[0]
+        solution = Solution.at(system, system.given)
+        is_solved = solver(system, solution)
+        is_spoilt = self._publish(system, solution, is_solved)
+        self._was_found[system.instance[is_spoilt[system.rows.labels] & (system.instance >= 0)]] = True
+        is_tight = np.zeros(len(system.offset), dtype=bool)
+        for round, margin in enumerate(_MARGINS):
+            if not is_spoilt.any():
+                break
+            # Each new point fails in new rows, so after a few rounds all rows get a margin.
+            is_tight |= self._verdict.is_violated[system.instance] | (round > 2)
+            tightened = self._tightened(system, solution, margin * is_tight)
+            is_solved &= ~is_spoilt | solve_some(solve_again, tightened, solution, is_spoilt)
+            is_spoilt = self._publish(system, solution, is_solved)
+        is_solved &= ~is_spoilt
+        self.pieces.append(Piece(system, solution, is_solved))
+        left = problems.copy()
+        left[problems] = ~is_solved
+        return left
+
+    def _publish(self, system: System, solution: Solution, is_solved: Array) -> Array:
+        """Rounds the solved problems' values into the outputs, and says which the report does not accept."""
+        is_new = is_solved[system.variables.labels] & (system.element >= 0)
+        if is_new.any():
+            self.values[system.element[is_new]] = solution.values[is_new]
+            self.outputs = self.elements.outputs(self.values)
+            self._verdict = Verdict.on(self._bind(self.outputs))
+        return is_solved & _touching(system, self._verdict.is_violated)
+
+    def _tightened(self, system: System, solution: Solution, margins: Array) -> System:
+        """With room in its inequalities for rounding, and its equalities as the report computes them."""
+        is_element = system.element >= 0
+        model = Linearization(system, *system.evaluate(solution.values))
+        room = model.passed_on(
+            np.where(is_element, self.elements.resolution(self.values)[system.element], 0)
+        )[1]
+        rounded = self.elements.physical(self.outputs)[system.element]
+        own = system.evaluate(np.where(is_element, rounded, solution.values))[1]
+        added = np.where(system.is_equality, self._verdict.residuals()[system.instance] - own, margins * room)
+        return replace(system, offset=system.offset + np.where(system.instance >= 0, np.nan_to_num(added), 0))
+
+    def _loosened(self, system: System, problems: Array) -> tuple[System, Array]:
+        """Rows that contradict each other may still be met within their tolerance."""
+        bands = assemble(self._call, self.elements, as_bands=True)
+        values = bands.given.copy()
+        values[: len(self.values)] = self.values
+        model = Linearization(bands, *bands.evaluate(values))
+        tolerances = self._verdict.by_instance(self._tolerances)[bands.instance]
+        widths = np.where(np.isnan(tolerances), bands.epsilon * model.noise * model.lengths, tolerances)
+        bands = replace(bands, offset=np.where(bands.instance >= 0, -_OF_TOLERANCE * widths, 0))
+        return bands, _touching(bands, self._instances(system, problems))
+
+    def _hold_equalities(self, system: System, problems: Array) -> None:
+        """A point that obeys an equality stays, but would be pulled back from any step off it."""
+        has_room = self._verdict.by_instance(self._tolerances) > 0
+        holds = system.is_equality & ((system.instance < 0) | ~has_room[system.instance])
+        if (problems := problems & system.rows.any(holds & (system.instance >= 0))).any():
+            self.pieces.append(Piece(system, Solution(system.given, np.zeros(len(holds)), holds), problems))
+
+    def _instances(self, system: System, problems: Array) -> Array:
+        is_marked = np.zeros(len(self._was_found), dtype=bool)
+        is_marked[system.instance[problems[system.rows.labels] & (system.instance >= 0)]] = True
+        return is_marked
+
+    def _refuse_hopeless(self, system: System) -> None:
+        verdict = self._verdict
+        is_fixed = verdict.is_violated & ~self._instances(system, system.variables.any(system.element >= 0))
+        if is_fixed.any():
+            raise verdict.error(is_fixed, "these are violated where they read nothing that is adjusted")
+        is_unknown = system.variables.any(~np.isfinite(system.given))
+        if is_unknown.any() and (is_lost := verdict.is_violated & self._instances(system, is_unknown)).any():
+            raise verdict.error(
+                is_lost, "no point is nearest to NaN or infinity; if it is a gap, use `masked`"
+            )
+
+    def _failure(self, system: System, problems: Array) -> Exception:
+        verdict, is_left = self._verdict, self._instances(system, problems)
+        if (is_nan := is_left & verdict.is_violated & np.isnan(verdict.residuals())).any():
+            return verdict.error(is_nan, "these are NaN, and no point was found at which they are not")
+        if self._was_found[is_left].all():
+            reason = (
+                "the nearest point does not survive rounding to its dtype; raise `tol`, or use a wider dtype"
+            )
+            return verdict.error(is_left & verdict.is_violated, reason)
+        return verdict.error(is_left, "no point was found that obeys these constraints together")
+
+
+def _touching(system: System, is_marked: Array) -> Array:
+    """The problems that have one of these instances."""
+    return system.rows.any(np.append(is_marked, False)[system.instance])

@@ -1,0 +1,87 @@
+"""One step towards the nearest point: the solution of the quadratic program that models the system there."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pgnn_dsl.runtime.projection.linearization import Linearization
+from pgnn_dsl.runtime.projection.solvers.active_set import settle
+from pgnn_dsl.runtime.projection.solvers.interior import approach
+from pgnn_dsl.runtime.projection.solvers.quadratic import Quadratic
+from pgnn_dsl.runtime.projection.system import Array, Solution
+
+EPSILON = np.finfo(float).eps
+_GUESSES, _GUESSES_TO_POLISH = 12, 4
+_OUT_OF_REACH = 1e12
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    # For each variable, or each row.
+    change: Array
+    multipliers: Array
+    active: Array
+    # For each problem.
+    size: Array  # About how far the nearest point is from the given one.
+    damping: Array
+    is_found: Array
+    is_exact: Array
+    is_short: Array  # The rows could not be met within the limit on their multipliers.
+
+
+def step_from(
+    model: Linearization, solution: Solution, limit: Array, damping: Array, uses_pivots: bool
+) -> Step:
+    system = model.system
+    variables, rows = system.variables, system.rows
+    multipliers, is_equality, is_left_out = model.roles(solution.multipliers)
+    moves, residuals = system.moves(model.values), model.residuals / model.lengths
+    violations = system.violations(residuals)
+    size = np.maximum(variables.largest(abs(moves)), rows.largest(violations))
+    size[size == 0] = 1
+    by_row = size[rows.labels]
+    residuals = np.where(is_left_out, -_OUT_OF_REACH, np.maximum(residuals / by_row, -_OUT_OF_REACH))
+    noise = model.noise / by_row
+    holds = (solution.active | (violations > 0) | (system.is_kink & (residuals == 0))) & ~is_left_out
+    problem = Quadratic(
+        model.matrix(multipliers),
+        np.concatenate([moves / size[variables.labels], residuals]),
+        variables,
+        rows,
+        system.is_defined,
+        is_equality,
+        noise=EPSILON / 4 * noise,
+        allowance=2 * system.epsilon * noise,
+        limit=limit,
+        damping=damping.copy(),
+        state=np.concatenate([np.zeros(len(moves)), multipliers * model.lengths / by_row]),
+        active=is_equality | holds,
+        is_curved=bool(multipliers.any()) and any(block.formula.curvatures for block in system.blocks),
+        uses_pivots=uses_pivots,
+    )
+    is_exact = settle(problem, _GUESSES)
+    problem.damping[~is_exact] = damping[~is_exact]
+    is_found = is_exact | problem.solve_some(~is_exact, approach)
+    is_short = ~is_exact & (rows.largest(abs(problem.multipliers)) > 0.99 * limit)
+    if (is_rough := is_found & ~is_exact & ~is_short).any():
+        is_exact |= problem.solve_some(is_rough, _polish)
+    return Step(
+        problem.step * size[variables.labels] * model.scales,
+        problem.multipliers * by_row / model.lengths,
+        problem.active,
+        size,
+        problem.damping,
+        is_found,
+        is_exact,
+        is_short,
+    )
+
+
+def _polish(problem: Quadratic) -> Array:
+    """Puts an interior point on the rows that hold it back, or leaves it as it is."""
+    state, active, damping = problem.state.copy(), problem.active.copy(), problem.damping.copy()
+    failed = ~settle(problem, _GUESSES_TO_POLISH)
+    np.copyto(problem.state, state, where=failed[problem.unknowns.labels])
+    np.copyto(problem.active, active, where=failed[problem.rows.labels])
+    np.copyto(problem.damping, damping, where=failed)
+    return ~failed

@@ -1,0 +1,76 @@
+"""What the report says of a point, and the error for one that it does not accept."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pgnn_dsl.diagnostics.errors import ProjectionError
+from pgnn_dsl.runtime.call import Call
+from pgnn_dsl.runtime.projection.system import Array
+from pgnn_dsl.runtime.reporting import judge, prepare_judging
+from pgnn_dsl.runtime.schedule import Task
+
+_MOST_NAMED = 8
+
+
+@dataclass(eq=False)
+class Verdict:
+    """Instances are numbered through all constraints, each in its flat shape."""
+
+    call: Call
+    is_violated: Array
+
+    @classmethod
+    def on(cls, call: Call) -> "Verdict":
+        with torch.no_grad():
+            prepare_judging(call)
+            return cls(call, _joined([judge(call, task)[2] for task in call.schedule.tasks]))
+
+    def residuals(self) -> Array:
+        call = self.call
+        with torch.no_grad():
+            return _joined(
+                [
+                    call.evaluate(task, task.plan.residual)[0].expand(task.flat_shape)
+                    for task in call.schedule.tasks
+                ]
+            )
+
+    def by_instance(self, values: list[float]) -> Array:
+        """From one value for each constraint."""
+        return np.repeat(values, [task.flat_shape.numel() for task in self.call.schedule.tasks])
+
+    def error(self, is_involved: Array, reason: str) -> ProjectionError:
+        tasks, lines = self.call.schedule.tasks, []
+        ends = np.cumsum([task.flat_shape.numel() for task in tasks])
+        for task, involved in zip(tasks, np.split(is_involved, ends[:-1]), strict=True):
+            if involved.any():
+                lines.append(f"  `{task.name}`{_places(task, involved.reshape(task.shape))}")
+        return ProjectionError("\n".join([f"{reason}:", *_few(lines, "  ")]))
+
+
+def _joined(tensors: list[Tensor]) -> Array:
+    return torch.cat([each.flatten() for each in tensors]).cpu().numpy()
+
+
+def _places(task: Task, involved: Array) -> str:
+    """The samples, or without a batch the points."""
+    if task.batch:
+        samples = np.argwhere(involved.reshape(*task.batch, -1).any(-1))
+        shown = [str(each[0] if len(each) == 1 else tuple(each)) for each in samples[:_MOST_NAMED].tolist()]
+        return f" in sample{'s' * (len(samples) > 1)} {', '.join(_few(shown, count=len(samples)))}"
+    points = np.argwhere(involved)
+    shown = [
+        ", ".join(
+            f"{index.name}={along[k]}" for (index, along), k in zip(task.ranges.items(), each, strict=True)
+        )
+        for each in points[:_MOST_NAMED]
+    ]
+    return f" at {'; '.join(_few(shown, count=len(points)))}" if task.ranges else ""
+
+
+def _few(items: list[str], indent: str = "", count: int = 0) -> list[str]:
+    more = (count or len(items)) - _MOST_NAMED
+    return items[:_MOST_NAMED] + [f"{indent}and {more:,} more"] * (more > 0)
