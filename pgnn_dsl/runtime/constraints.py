@@ -1,6 +1,6 @@
 """`Constraints`: a file's laws as a torch module."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import torch
@@ -74,6 +74,15 @@ class Constraints(torch.nn.Module):
     def report(self, inputs: Inputs = None, /, **named: Any) -> Report:
         """How often, how badly and where each constraint is violated, computed in float64."""
         return make_report(self.evaluator.bind(merged(inputs, named), self.params, is_exact=True))
+
+    def project(
+        self, inputs: Inputs = None, /, adjust: Iterable[str] = (), **named: Any
+    ) -> dict[str, Tensor]:
+        """The inputs in `adjust` at the nearest point whose report is ok. It is differentiable."""
+        from pgnn_dsl.runtime.projection.entry import project  # SciPy's solvers are slow to import.
+
+        run = torch.compiler.disable(project) if torch.compiler.is_compiling() else project
+        return run(self.evaluator, self.params, merged(inputs, named), adjust)
 
     def bind(self, inputs: Inputs = None, /, **named: Any) -> Call:
         """The inputs, checked and converted once, for code that needs several results from them."""
