@@ -2,16 +2,18 @@
 
 import pandas as pd
 
+from pgnn_dsl.diagnostics.errors import InputError
+
 _GAP_WORDS = ("NA", "N/A", "NaN", "NaT", "NULL", "None", "#N/A", "<NA>", "-", "--", "–", "—", ".", "?")
 GAPS = frozenset({"", *_GAP_WORDS, *map(str.lower, _GAP_WORDS), *map(str.upper, _GAP_WORDS)})
 
 
-class CellError(Exception):
+class CellError(InputError):
     """A fault in one column, shown at the first of its cells that `faulty` marks."""
 
     def __init__(self, cells: pd.Series, faulty: pd.Series, problem: str) -> None:
-        line = faulty.idxmax()
-        super().__init__(f"line {line}, column {cells.name!r}: {str(cells[faulty].iloc[0])!r} {problem}")
+        place = f"{cells.index.name or 'row'} {faulty.idxmax()}, column {cells.name!r}"
+        super().__init__(f"{place}: {str(cells[faulty].iloc[0])[:80]!r} {problem}")
 
 
 def sample_of(cells: pd.Series) -> pd.Series:

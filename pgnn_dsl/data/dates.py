@@ -24,6 +24,9 @@ _FORMATS_BY_ORDER = (
 )
 
 
+class DateError(CellError): ...
+
+
 def mostly_dates(cells: pd.Series) -> bool:
     words = _words(_parts(sample_of(cells))["day"])
     return bool(_read(words, sum(_FORMATS_BY_ORDER, _PLAIN_FORMATS)).notna().mean() > 0.5)
@@ -37,7 +40,7 @@ def parse_dates(cells: pd.Series) -> pd.Series:
         parts = _parts(cells)
         stamps = _days(parts["day"].rename(str(cells.name))) + _times_of_day(parts)
     if stamps.isna().any():
-        raise CellError(cells, stamps.isna(), f"is not a date; {_ADVICE}")
+        raise DateError(cells, stamps.isna(), f"is not a date; {_ADVICE}")
     return stamps.dt.as_unit("us")
 
 
@@ -61,21 +64,21 @@ def _days(cells: pd.Series) -> pd.Series:
     distinct = cells.drop_duplicates()
     serial = distinct.str.fullmatch(r"\d{5}(?:[.,]\d+)?")
     if serial.any():
-        raise CellError(distinct, serial, f"looks like a spreadsheet's count of days; {_ADVICE}")
+        raise DateError(distinct, serial, f"looks like a spreadsheet's count of days; {_ADVICE}")
     words = _words(distinct)
     readings = [_read(words, _PLAIN_FORMATS + formats) for formats in _FORMATS_BY_ORDER]
     days, *rivals = sorted(readings, key=lambda reading: reading.isna().sum())
     if days.isna().any():
-        raise CellError(distinct, days.isna(), f"is not a date, or not in the order of the others; {_ADVICE}")
+        raise DateError(distinct, days.isna(), f"is not a date, or not in the order of the others; {_ADVICE}")
     for rival in rivals:
         differs = rival != days
         if rival.notna().all() and differs.any():
             one, other = days[differs].iloc[0], rival[differs].iloc[0]
-            raise CellError(distinct, differs, f"may be {one:%Y-%m-%d} or {other:%Y-%m-%d}; {_ADVICE}")
+            raise DateError(distinct, differs, f"may be {one:%Y-%m-%d} or {other:%Y-%m-%d}; {_ADVICE}")
     # Two-digit years are read as 1969 to 2068, which would put a record from 1965 in the future.
     unsure = (days > pd.Timestamp.now()) & ~words.str.contains(r"\d{4}")
     if unsure.any():
-        raise CellError(distinct, unsure, f"does not say its century; {_ADVICE}")
+        raise DateError(distinct, unsure, f"does not say its century; {_ADVICE}")
     return cells.map(pd.Series(days.to_numpy(), index=distinct))
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from pgnn_dsl.data.cells import GAPS, CellError, filled_text
 from pgnn_dsl.data.dates import mostly_dates, parse_dates
 from pgnn_dsl.data.layout import Layout, find_layout
-from pgnn_dsl.data.names import match_names
+from pgnn_dsl.data.names import fold, match_names
 from pgnn_dsl.data.numbers import mostly_numbers, parse_numbers
 from pgnn_dsl.diagnostics.errors import InputError
 
@@ -41,7 +41,9 @@ def read_table(
     try:
         layout = find_layout(_read_text(Path(path)), wanted)
         header = _named_columns(layout.header)
-        renamed = match_names(wanted, list(header.values()))
+        renamed = {column: name for name, column in match_names(wanted, list(header.values())).items()}
+        if stated := [column for column, name in renamed.items() if fold(column) != fold(name)]:
+            raise InputError(f"the column {stated[0]!r} states a unit")
         kept = {i: renamed.get(name, name) for i, name in header.items() if keep_others or name in renamed}
         table = _parse(layout, kept, as_text=dates)
         for name in table.columns:

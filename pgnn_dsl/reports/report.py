@@ -1,30 +1,15 @@
 """What a report says: for each constraint, how often, how badly and where it is violated."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from pgnn_dsl.diagnostics.diagnostic import did_you_mean
 from pgnn_dsl.diagnostics.errors import InputError
-
-
-@dataclass(frozen=True)
-class Instances:
-    """Arrays of one shape. `places` has each point's label along each axis, and broadcasts to that shape."""
-
-    violation: np.ndarray  # 0 where there is no instance.
-    is_instance: np.ndarray
-    is_violated: np.ndarray
-    places: Mapping[str, np.ndarray]
-
-    def place(self, position: int) -> dict[str, Any]:
-        """Of the point at this position of the flattened arrays."""
-        shape = self.violation.shape
-        at = np.unravel_index(position, shape) if shape else ()
-        return {axis: np.broadcast_to(labels, shape).item(at) for axis, labels in self.places.items()}
+from pgnn_dsl.reports.instances import Field, Instances
+from pgnn_dsl.reports.labels import as_json, label_text
 
 
 @dataclass(frozen=True)
@@ -40,6 +25,7 @@ class Outcome:
     worst: dict[str, Any]  # The place of the first NaN, or else of the largest violation; empty if that is 0.
     instances: Instances = field(repr=False)
     cause: str | None = None  # Why its term or its gradient is not finite.
+    shown: Field | None = field(default=None, repr=False)  # What its worst profiles are drawn of.
 
     @classmethod
     def of(cls, name: str, unit: str, instances: Instances) -> "Outcome":
@@ -54,6 +40,17 @@ class Outcome:
         worst = instances.place(position) if largest else {}
         return cls(name, unit, count, violated, largest, float(violation.sum()) / count, worst, instances)
 
+    def at(self, places: Mapping[str, np.ndarray]) -> "Outcome":
+        """With other labels for the same instances."""
+        instances = replace(self.instances, places=places)
+        worst = instances.place(int(instances.violation.argmax())) if self.max else {}
+        return replace(self, instances=instances, worst=worst)
+
+    def worst_places(self, count: int = 5) -> list[tuple[float, dict[str, Any]]]:
+        """The largest violations, each with its place."""
+        found = self.instances
+        return [(float(found.violation.flat[each]), found.place(each)) for each in found.worst(count)]
+
     @property
     def fraction(self) -> float:
         return self.violated / self.count if self.count else 0.0
@@ -63,6 +60,8 @@ class Outcome:
 
         With several axes, such as "batch" and "t", it is the share of their combinations.
         """
+        if self.instances.is_sample:
+            raise InputError(f"`{self.name}` was audited in chunks, and its instances were not all kept")
         places = self.instances.places
         for axis in axes or [""]:
             if axis not in places:
@@ -85,8 +84,8 @@ class Outcome:
     def to_dict(self) -> dict[str, Any]:
         """Fit for JSON: a number that is not finite is None."""
         found = {key: getattr(self, key) for key in ("count", "violated", "fraction", "max", "mean", "unit")}
-        found["worst"] = {axis: _plain(place) for axis, place in self.worst.items()}
-        return {key: _plain(value) for key, value in found.items()} | (
+        found["worst"] = {axis: as_json(place) for axis, place in self.worst.items()}
+        return {key: as_json(value) for key, value in found.items()} | (
             {"cause": self.cause} if self.cause else {}
         )
 
@@ -94,7 +93,9 @@ class Outcome:
 class Report(Mapping[str, Outcome]):
     """Each constraint's Outcome, by name. It prints as a table."""
 
-    def __init__(self, outcomes: Iterable[Outcome]) -> None:
+    def __init__(self, outcomes: Iterable[Outcome], titles: Mapping[str, str] | None = None) -> None:
+        """`titles` has the data's own names for axes and inputs."""
+        self.titles = dict(titles or {})
         self._outcomes = {outcome.name: outcome for outcome in outcomes}
 
     def __getitem__(self, name: str) -> Outcome:
@@ -119,7 +120,17 @@ class Report(Mapping[str, Outcome]):
     def cells(self) -> list[list[str]]:
         """The table, with its header."""
         header = ["constraint", "instances", "violated", "share", "max", "mean", "unit", "worst at"]
-        return [header, *map(_cells, self.values())]
+        return [header, *map(self._cells, self.values())]
+
+    def _cells(self, outcome: Outcome) -> list[str]:
+        counts = f"{outcome.count:,}", f"{outcome.violated:,}", _share(outcome.fraction)
+        worst = self.place_text(outcome.worst) if outcome.violated else ""
+        return [outcome.name, *counts, f"{outcome.max:.4g}", f"{outcome.mean:.4g}", outcome.unit, worst]
+
+    def place_text(self, place: Mapping[str, Any]) -> str:
+        return ", ".join(
+            f"{label_text(self.titles.get(axis, axis))}={label_text(label)}" for axis, label in place.items()
+        )
 
     def __repr__(self) -> str:
         rows = self.cells()
@@ -134,14 +145,5 @@ class Report(Mapping[str, Outcome]):
         return "\n".join(line.rstrip() for line in lines + causes)
 
 
-def _cells(outcome: Outcome) -> list[str]:
-    share = "<0.1%" if 0 < outcome.fraction < 0.001 else f"{outcome.fraction:.1%}"
-    worst = ", ".join(f"{axis}={_plain(place)}" for axis, place in outcome.worst.items() if outcome.violated)
-    sizes = f"{outcome.max:.4g}", f"{outcome.mean:.4g}"
-    return [outcome.name, f"{outcome.count:,}", f"{outcome.violated:,}", share, *sizes, outcome.unit, worst]
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return value if isinstance(value, int | float | str | dict | None) else str(value)
+def _share(fraction: float) -> str:
+    return "<0.1%" if 0 < fraction < 0.001 else ">99.9%" if 0.999 < fraction < 1 else f"{fraction:.1%}"

@@ -1,0 +1,1 @@
+"""Long tables: a program over named axes, rewritten as one over rows."""

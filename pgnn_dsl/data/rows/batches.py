@@ -1,0 +1,94 @@
+"""Some of a table's instances, with all the rows that they read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pgnn_dsl.data.rows.blocks import Block, arrays_of
+from pgnn_dsl.data.rows.indexing import Indexed
+from pgnn_dsl.data.rows.levels import classes
+from pgnn_dsl.data.rows.table import Table
+from pgnn_dsl.semantics.expressions import subscripts_in
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """`rows` are positions in the table, ascending. The blocks of `indexed` pick from these."""
+
+    table: Table
+    rows: np.ndarray
+    indexed: dict[str, Indexed]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"Batch({len(self):,} of {len(self.table):,} rows)"
+
+    @cached_property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The table's own inputs, and those that the rewriting added."""
+        is_whole = len(self) == len(self.table)
+        found = {name: each if is_whole else each[self.rows] for name, each in self.table.values.items()}
+        for each in self.indexed.values():
+            found |= arrays_of(each.block)
+        return found
+
+    def repeats(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that hold an input's value once more, and those at which it is read."""
+        readers = [each.levels for each in self.indexed.values() if name in each.constraint.reads]
+        axes = self.table.program.inputs[name].axes
+        found = [self.table.repeats(levels, axes) for levels in dict.fromkeys(readers) if levels]
+        later, first = zip((self.rows[:0], self.rows[:0]), *found, strict=True)
+        return np.concatenate(later), np.concatenate(first)
+
+    def split(self, size: int, random: np.random.Generator | None) -> Iterator["Batch"]:
+        """Of the whole table. Each instance is in one batch, that of the row at which it stands."""
+        batch_of = _batch_of_rows(self.table, size, random)
+        count = int(batch_of.max()) + 1
+        own_rows = _members(batch_of, count)
+        chosen = {name: _members(batch_of[each.home], count) for name, each in self.indexed.items()}
+        for number in range(count) if random is None else random.permutation(count):
+            indexed = {name: each.take(chosen[name][number]) for name, each in self.indexed.items()}
+            blocks = [block for each in indexed.values() for block in each.block.walk()]
+            rows = np.unique(
+                np.concatenate([own_rows[number], *(r for b in blocks for r in b.rows.values())])
+            )
+            if len(own_rows[number]):
+                yield Batch(self.table, rows, {name: _within(each, rows) for name, each in indexed.items()})
+
+
+def _batch_of_rows(table: Table, size: int, random: np.random.Generator | None) -> np.ndarray:
+    """Rows that no law connects are dealt out freely. The others stay in order, and together if they fit."""
+    written = [expr for each in table.program.constraints for expr in (each.residual, each.condition)]
+    joining = {
+        each.axis
+        for each in subscripts_in(*written)
+        if not each.lone_atom or not any(index.is_free and index.name == each.axis for index in each.indices)
+    }
+    free = [ticks.codes for name, ticks in table.ticks.items() if name not in joining]
+    units, firsts = classes(free if table.columns.axes else [np.arange(len(table))], len(table))
+    if random is not None:
+        units = random.permutation(len(firsts))[units]
+    order = np.lexsort([*(ticks.codes for ticks in reversed(table.ticks.values())), units])
+    starts = np.searchsorted(units[order], np.arange(len(firsts)))[units[order]]
+    batch_of = np.empty(len(table), np.int64)
+    batch_of[order] = starts // size + (np.arange(len(table)) - starts) // size
+    return batch_of
+
+
+def _members(numbers: np.ndarray, count: int) -> list[np.ndarray]:
+    return np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers, minlength=count).cumsum()[:-1])
+
+
+def _within(indexed: Indexed, rows: np.ndarray) -> Indexed:
+    def renumbered(block: Block) -> Block:
+        return replace(
+            block,
+            rows={name: np.searchsorted(rows, each) for name, each in block.rows.items()},
+            reductions=[replace(each, terms=renumbered(each.terms)) for each in block.reductions],
+        )
+
+    return replace(indexed, block=renumbered(indexed.block))

@@ -1,0 +1,111 @@
+"""A DataFrame as a program sees it: where each row lies, what it holds, and whether it is present."""
+
+from collections.abc import Collection, Iterable
+from functools import reduce
+from operator import or_
+
+import numpy as np
+import pandas as pd
+
+from pgnn_dsl.data.matching import Columns
+from pgnn_dsl.data.rows.levels import ABSENT, Levels
+from pgnn_dsl.data.rows.ticks import Ticks
+from pgnn_dsl.data.values import input_values
+from pgnn_dsl.diagnostics.errors import InputError
+from pgnn_dsl.reports.labels import label_text
+from pgnn_dsl.semantics.program import Axis, Program
+
+
+class Table:
+    def __init__(self, program: Program, frame: pd.DataFrame, columns: Columns) -> None:
+        self.program, self.frame, self.columns = program, frame, columns
+        # Messages call a row by its label, unless labels repeat.
+        self.index = (
+            frame.index if frame.index.nlevels == 1 and frame.index.is_unique else pd.RangeIndex(len(frame))
+        )
+        if repeated := set(frame.columns[frame.columns.duplicated()]).intersection(columns.used):
+            raise InputError(f"several columns are named {min(repeated)!r}; rename or remove all but one")
+        cells = {name: frame[name].set_axis(self.index) for name in columns.used}
+        self.ticks = {
+            name: Ticks(cells[column], program.axes[name] if name in columns.axes else Axis(name))
+            for name, column in columns.keys.items()
+        }
+        self.values = {
+            name: input_values(cells[column], program.inputs[name]) for name, column in columns.inputs.items()
+        }
+        gaps = {columns.keys[name]: ticks.codes == ABSENT for name, ticks in self.ticks.items()}
+        gaps |= {columns.inputs[name]: np.isnan(values) for name, values in self.values.items()}
+        self.gaps = {column: is_gap for column, is_gap in gaps.items() if is_gap.any()}
+        self._levels: dict[frozenset[str], Levels] = {}
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def levels(self, reads: Iterable[str]) -> Levels:
+        """Of the rows that have a place, and a value for each of these inputs that is a column."""
+        needed = [*self.columns.keys.values(), *(self.columns.inputs.get(name) for name in reads)]
+        gappy = frozenset(self.gaps).intersection(needed)
+        if gappy not in self._levels:
+            absent = reduce(or_, (self.gaps[column] for column in gappy), np.zeros(len(self), bool))
+            codes = {name: ticks.codes for name, ticks in self.ticks.items()}
+            levels = Levels(codes, {name: len(ticks) for name, ticks in self.ticks.items()}, ~absent)
+            if self.columns.axes:
+                self._refuse_duplicates(levels)
+            self._levels[gappy] = levels
+        return self._levels[gappy]
+
+    def in_order(self, axes: Collection[str]) -> tuple[str, ...]:
+        """These axes and the groups, in the table's order."""
+        return tuple(name for name in self.ticks if name in axes or name in self.columns.groups)
+
+    def repeats(self, levels: Levels, axes: Collection[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that share these axes with an earlier one, and that earliest row."""
+        level = levels[self.in_order(axes)]
+        if len(level) == len(levels.rows):
+            return levels.rows[:0], levels.rows[:0]
+        firsts = levels.rows_of(level, level.of_row)
+        is_repeat = firsts != levels.rows
+        return levels.rows[is_repeat], firsts[is_repeat]
+
+    def pair(self, first: int, second: int, axes: Collection[str]) -> str:
+        """Names two rows, and the place that they share."""
+        place = [
+            f"{self.columns.keys[name]}={label_text(self.ticks[name].labels[self.ticks[name].codes[first]])}"
+            for name in self.in_order(axes)
+        ]
+        rows = f"{self.index.name if self.index.name == 'line' else 'row'}s {self.index[first]} and {self.index[second]}"
+        return f"{rows}, both at {', '.join(place)}," if place else rows
+
+    def why_no_instance(self) -> str:
+        gaps = [f"{column!r} is empty in {is_gap.sum():,}" for column, is_gap in self.gaps.items()]
+        stepped = [name for name, ticks in self.ticks.items() if ticks.axis.step is not None]
+        return (
+            f"none of the {len(self):,} rows has the values and the neighbours that it reads"
+            + f" ({', '.join(gaps)})" * bool(gaps)
+            + "".join(f"; along `{name}` a neighbour is exactly one step away" for name in stepped)
+        )
+
+    def _refuse_duplicates(self, levels: Levels) -> None:
+        later, earlier = self.repeats(levels, self.columns.axes)
+        if not len(later):
+            return
+        shown = self.frame.iloc[[earlier[0], later[0]], :12]
+        raise InputError(
+            f"{self.pair(earlier[0], later[0], self.columns.axes)} are one point"
+            f"{f' ({len(later):,} rows repeat a point)' * (len(later) > 1)}:\n{shown.to_string(max_colwidth=30)}\n"
+            "Keep one row for each point or, if another column such as a site tells them apart, "
+            "group by it: --by NAME in an audit, by=[NAME] in Python"
+        )
+
+
+def with_text_header(frame: pd.DataFrame) -> pd.DataFrame:
+    """With the named levels of its index as columns, too."""
+    if not len(frame):
+        raise InputError("the table has no rows")
+    frame = (
+        frame.rename(columns=str)
+        if frame.columns.nlevels == 1
+        else frame.set_axis(frame.columns.map(str), axis=1)
+    )
+    named = [name for name in frame.index.names if name is not None and str(name) not in frame.columns]
+    return frame.assign(**{str(name): frame.index.get_level_values(name) for name in named if name != "line"})

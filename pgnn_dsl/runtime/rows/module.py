@@ -1,0 +1,126 @@
+"""`Rows`: laws on one table, as a torch module."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from pgnn_dsl.data.matching import Columns, find_columns
+from pgnn_dsl.data.rows.batches import Batch
+from pgnn_dsl.data.rows.indexing import index_table, program_over_rows
+from pgnn_dsl.data.rows.table import Table, with_text_header
+from pgnn_dsl.diagnostics.errors import InputError
+from pgnn_dsl.reports.report import Report
+from pgnn_dsl.runtime.call import Call
+from pgnn_dsl.runtime.inputs import merged
+from pgnn_dsl.runtime.params import Params
+from pgnn_dsl.runtime.reporting import make_report
+from pgnn_dsl.runtime.rows.feeding import Feeder
+from pgnn_dsl.runtime.rows.results import by_row, table_report
+
+if TYPE_CHECKING:
+    from pgnn_dsl.runtime.constraints import Constraints, Inputs
+
+
+class Rows(torch.nn.Module):
+    """Made by `Constraints.for_rows`, whose methods it has. Each input has one value for each row.
+
+    An input that is not passed is read from its column. With `batch=`, one of `batches`, the rows are those
+    of that batch.
+    """
+
+    def __init__(self, laws: "Constraints", frame: pd.DataFrame, columns: Columns) -> None:
+        super().__init__()
+        self.laws = laws
+        self._index(frame, columns)
+
+    @classmethod
+    def of(
+        cls, laws: "Constraints", frame: pd.DataFrame, mapping: Mapping[str, str], by: str | Sequence[str]
+    ) -> "Rows":
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(f"`for_rows` takes a pandas DataFrame, not {type(frame).__name__}")
+        if not isinstance(mapping, Mapping):
+            raise InputError(f"`columns` must be a dict, such as {{'d': 'depth'}}, not {mapping!r}")
+        frame = with_text_header(frame)
+        by = [by] if isinstance(by, str) else list(map(str, by))
+        rows = cls(laws, frame, find_columns(laws.program, list(frame.columns), mapping, by))
+        for name, each in rows.whole.indexed.items():
+            if not each.block.count:
+                raise InputError(f"`{name}` has no instance: {rows.whole.table.why_no_instance()}")
+        return rows
+
+    def _index(self, frame: pd.DataFrame, columns: Columns) -> None:
+        table = Table(self.laws.program, frame, columns)
+        self.whole = Batch(table, np.arange(len(table)), index_table(table))
+        self.evaluator = self.laws.evaluator.for_program(program_over_rows(table.program, self.whole.indexed))
+        self._feeder = Feeder(self.whole)
+        self.program = self._feeder.program
+
+    @property
+    def params(self) -> Params:
+        return self.laws.params
+
+    def forward(self, inputs: "Inputs" = None, /, **named: Any) -> Tensor:
+        return self._result("total", merged(inputs, named))
+
+    def terms(self, inputs: "Inputs" = None, /, **named: Any) -> dict[str, Tensor]:
+        """Each constraint's term, before its weight."""
+        return self._result("terms", merged(inputs, named))
+
+    def residuals(self, inputs: "Inputs" = None, /, **named: Any) -> dict[str, Tensor]:
+        """Each constraint's signed residuals, at the rows where they stand; NaN at the others."""
+        call, batch = self._bind(merged(inputs, named))
+        return {name: by_row(each, batch, name) for name, each in call.residuals().items()}
+
+    def report(self, inputs: "Inputs" = None, /, **named: Any) -> Report:
+        """How often, how badly and where each constraint is violated. Places are the columns' values."""
+        call, batch = self._bind(merged(inputs, named), is_exact=True)
+        return table_report(make_report(call), call, batch)
+
+    def bind(self, inputs: "Inputs" = None, /, **named: Any) -> Call:
+        """The inputs, checked and converted once, for code that needs several results from them."""
+        return self._bind(merged(inputs, named))[0]
+
+    def batches(
+        self, size: int, *, shuffle: bool = True, generator: torch.Generator | None = None
+    ) -> Iterator[Batch]:
+        """One pass over the table in batches of about `size` rows, each with the neighbours that they need."""
+        if not isinstance(size, Integral) or size < 1:
+            raise InputError(f"a batch's size must be a whole number of rows, 1 or more, not {size!r}")
+        if not shuffle:
+            return self.whole.split(size, None)
+        return self.whole.split(
+            size, np.random.default_rng(int(torch.randint(1 << 62, (), generator=generator)))
+        )
+
+    def _bind(self, given: Mapping[str, Any], is_exact: bool = False) -> tuple[Call, Batch]:
+        fed = self._feeder.feed(given)
+        call = self.evaluator.bind(fed.inputs, self.params, is_exact)
+        return replace(call, raw=call.raw | fed.originals) if fed.originals else call, fed.batch
+
+    def _result(self, method: str, given: Mapping[str, Any]) -> Any:
+        if torch.compiler.is_compiling():
+            return torch.compiler.disable(self._result)(method, given)
+        return getattr(self._bind(given)[0], method)()
+
+    def extra_repr(self) -> str:
+        keys = (f"{name}={column!r}" for name, column in self.whole.table.columns.keys.items())
+        return ", ".join([f"{len(self.whole):,} rows", *keys])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The columns, which are indexed again when they are loaded."""
+        state, table = super().__getstate__(), self.whole.table
+        for derived in ("whole", "evaluator", "_feeder", "program"):
+            del state[derived]
+        return state | {"_table": (table.frame[table.columns.used], table.columns)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        table = state.pop("_table")
+        super().__setstate__(state)
+        self._index(*table)
