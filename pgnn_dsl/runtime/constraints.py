@@ -1,7 +1,7 @@
 """`Constraints`: a file's laws as a torch module."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
@@ -20,6 +20,11 @@ from pgnn_dsl.semantics.checker import check
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.syntax.bundle import Bundle
 from pgnn_dsl.syntax.literals import canonical_name
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from pgnn_dsl.runtime.rows.module import Rows
 
 Inputs = Mapping[str, Any] | None
 
@@ -83,6 +88,14 @@ class Constraints(torch.nn.Module):
 
         run = torch.compiler.disable(project) if torch.compiler.is_compiling() else project
         return run(self.evaluator, self.params, merged(inputs, named), adjust)
+
+    def for_rows(
+        self, frame: "DataFrame", columns: Mapping[str, str] | None = None, *, by: str | Sequence[str] = ()
+    ) -> "Rows":
+        """These laws on a long table. `columns` names the column of an axis or an input; `by` groups rows."""
+        from pgnn_dsl.runtime.rows.module import Rows  # It imports pandas.
+
+        return Rows.of(self, frame, columns or {}, by)
 
     def bind(self, inputs: Inputs = None, /, **named: Any) -> Call:
         """The inputs, checked and converted once, for code that needs several results from them."""
