@@ -1,6 +1,6 @@
 """`Constraints`: a file's laws as a torch module."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
