@@ -25,16 +25,21 @@ _MODERATE = 10**6
 class _Term:
     coefficient: Fraction
     factors: tuple[Expr, ...]
+    grouped: Expr | None = None  # Their product, with the brackets that were written.
 
     @cached_property
     def monomial(self) -> frozenset:
         return frozenset(Counter(self.factors).items())
 
+    @property
+    def product(self) -> Expr:
+        return multiply(*self.factors) if self.grouped is None else self.grouped
+
     def to_expr(self) -> Expr:
         if not self.coefficient or not 1 / _MODERATE < abs(self.coefficient) < _MODERATE:
             # It may be what keeps the product within range, so it comes first.
             return multiply(number(self.coefficient), *self.factors)
-        return multiply(number(self.coefficient), multiply(*self.factors))
+        return multiply(number(self.coefficient), self.product)
 
 
 def cancel(expr: Expr) -> Expr:
@@ -57,17 +62,17 @@ def _term(expr: Expr) -> _Term:
     if isinstance(expr, Pow) and expr.exp == -1 and isinstance(expr.base, Mul):
         below = _term(expr.base)
         if below.coefficient:
-            return _Term(1 / below.coefficient, (integer_power(multiply(*below.factors), -1),))
+            return _Term(1 / below.coefficient, (integer_power(below.product, -1),))
     if not isinstance(expr, Mul):
         return _Term(Fraction(1), (expr,))
-    coefficient, factors = Fraction(1), []
-    for inner in map(_term, expr.args):
+    coefficient, terms = Fraction(1), [_term(arg) for arg in expr.args]
+    for inner in terms:
         merged = coefficient * inner.coefficient
         if merged and not 1e-300 < abs(merged) < 1e300:
             return _Term(Fraction(1), (expr,))
         coefficient = merged if merged.denominator.bit_length() < 2400 else Fraction(float(merged))
-        factors += inner.factors
-    return _Term(coefficient, tuple(factors))
+    factors = tuple(factor for inner in terms for factor in inner.factors)
+    return _Term(coefficient, factors, multiply(*(inner.product for inner in terms)))
 
 
 def _cancelled(terms: list[_Term]) -> list[_Term] | None:

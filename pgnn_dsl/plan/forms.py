@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from sympy import Expr
 
-from pgnn_dsl.semantics.expressions import FALSE, TRUE, Form, Logic, Position, Read, Reduce, join
+from pgnn_dsl.semantics.expressions import FALSE, TRUE, Form, Logic, Position, Read, Reduce, invert, join
 from pgnn_dsl.semantics.subscripts import Access, Atom, Index, Point, Size, Subscript
 
 Sizes = Mapping[str, int]
@@ -149,6 +149,14 @@ def operands_of(operator: str, condition: Expr) -> list[Expr]:
 def both(*conditions: Expr) -> Expr:
     """`and` of conditions that may be evaluated in any order."""
     return FALSE if FALSE in conditions else join("and", *dict.fromkeys(conditions))
+
+
+def neither(condition: Expr) -> Expr:
+    """`not`, without the double negations of `not (not a or not b)`."""
+    operands = operands_of("or", condition)
+    if all(isinstance(each, Logic) and each.label == "not" for each in operands):
+        return both(*(each.args[0] for each in operands))
+    return invert(condition)
 
 
 def either(*conditions: Expr) -> Expr:

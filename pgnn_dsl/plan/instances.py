@@ -2,7 +2,7 @@
 
 from sympy import Expr, Pow, S
 
-from pgnn_dsl.plan.forms import both, either, mask_of, own_subscripts
+from pgnn_dsl.plan.forms import both, either, mask_of, neither, own_subscripts
 from pgnn_dsl.plan.reach import anywhere, reach
 from pgnn_dsl.semantics.expressions import FALSE, Apply, Compare, Extern, Logic, Read, Reduce, invert, parts
 from pgnn_dsl.semantics.program import Program
@@ -26,7 +26,7 @@ def kept_instances(
     is_dropped, is_nan = (
         either(meets(condition), both(condition, meets(residual))) for meets in (drops, compares_nan)
     )
-    return both(invert(is_dropped), either(compares_nan(condition), condition)), is_nan
+    return both(neither(is_dropped), either(compares_nan(condition), condition)), is_nan
 
 
 def _reads_gap(part: Expr, program: Program, masked: frozenset[str]) -> Expr:

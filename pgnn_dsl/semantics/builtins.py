@@ -132,7 +132,7 @@ BUILTINS: dict[str, Builtin] = {
     "softplus": Builtin(
         lambda x: max(x, 0) + math.log1p(math.exp(-abs(x))),
         lambda x: [call("sigmoid", x)],
-        torch="softplus",
+        torch="nn.functional.softplus",
         formula=_softplus,
     ),
     "sqrt": Builtin(

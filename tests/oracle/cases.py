@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tests.oracle import tree
-from tests.oracle.expressions import ORDERINGS, Expressions, within
+from tests.oracle.expressions import Expressions
+from tests.oracle.leaves import ORDERINGS, within
 from tests.oracle.naive import Expected
 from tests.oracle.tape import Unsettled
 from tests.oracle.tree import AXES_OF, BOOLS, POINTS_OF, REALS, Axis, Law

@@ -27,7 +27,7 @@ REALS = tuple(name for name in AXES_OF if name not in (*BOOLS, *POINTS_OF))
 
 
 class Node:
-    """`free` holds the indices and elementwise axes that it varies with, and `reads` its inputs and params."""
+    """`free` holds the indices and elementwise axes that it varies with; `reads`, its inputs and params."""
 
     def __init__(self, kind, text, *children, free=(), bound=(), reads=(), **details):
         self.kind, self.text, self.children = kind, text, children
