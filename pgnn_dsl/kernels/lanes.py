@@ -142,6 +142,11 @@ class Lanes(ir.IRBuilder):
         name = f"llvm.masked.gather.{_suffix(kind)}.v{self.width}p0"
         return self.external(name, kind, addresses, INT32(1), self.all(1, BIT), kind(None))
 
+    def prefetch(self, address: Value, ahead: Value, for_writing: bool = False) -> None:
+        """Asks for the memory some bytes further on. It need not exist."""
+        further = self.at(address, ahead, BYTE)
+        self.external("llvm.prefetch.p0", VOID, further, INT32(int(for_writing)), INT32(3), INT32(1))
+
     def clear(self, address: Value, size: Value) -> None:
         self.external("llvm.memset.p0.i64", VOID, address, BYTE(0), size, BIT(0))
 

@@ -54,6 +54,7 @@ class Memory:
         if self.is_consecutive(access, spot):
             (offset, mask), wrapped = self._pieces(array, access, spot)
             values = b.read(b.at(pointer, offset, element), b.vector(element), mask)
+            b.prefetch(b.at(pointer, offset, element), INT(1024))
             if wrapped:
                 values = b.select(
                     mask, values, b.read(b.at(pointer, wrapped[0], element), values.type, wrapped[1])

@@ -14,6 +14,7 @@ def into_lanes(b: Lanes, rows: Value, vectors: Value, length: Value, count: Valu
         with inner.loop(INT(0), columns, inner.width) as column:
             mask = inner.first(inner.sub(columns, column))
             starts = _row_starts(inner, source, columns, samples, element)
+            _prefetch(inner, source, columns, column, element, False)
             tile = [
                 as_reals(inner, inner.read(inner.at(start, column, element), inner.vector(element), mask))
                 for start in starts
@@ -34,6 +35,7 @@ def out_of_lanes(b: Lanes, rows: Value, vectors: Value, length: Value, count: Va
                 for k in range(inner.width)
             ]
             starts = _row_starts(inner, target, columns, samples, inner.real)
+            _prefetch(inner, target, columns, column, inner.real, True)
             # From the last, so that the last row's own values replace those of the idle lanes.
             for start, vector in reversed(list(zip(starts, _transposed(inner, tile), strict=True))):
                 inner.write(inner.at(start, column, inner.real), vector, mask)
@@ -50,6 +52,14 @@ def _function(caller: Lanes, name: str) -> tuple[Lanes, tuple[Value, ...]]:
     function.linkage = "internal"
     function.attributes.add("noinline")
     return Lanes(function, caller.machine, caller.is_double), function.args
+
+
+def _prefetch(b: Lanes, rows: Value, length: Value, column: Value, element: Value, for_writing: bool) -> None:
+    """As much of the next rows as one tile holds: processors do not foresee reads in this order."""
+    following = b.at(rows, b.mul(b.add(length, column), INT(b.width)), element)
+    size = b.width * (b.width if element == BYTE else b.machine.vector_bytes)
+    for ahead in range(0, size, 64):
+        b.prefetch(following, INT(ahead), for_writing)
 
 
 def _row_starts(b: Lanes, rows: Value, length: Value, count: Value, element: Value) -> list[Value]:

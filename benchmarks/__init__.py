@@ -1,0 +1,1 @@
+"""Timings and comparisons. Run each as `python -m benchmarks.NAME`."""

@@ -1,0 +1,1 @@
+"""Every bundled file, beside what an expert would write by hand."""
