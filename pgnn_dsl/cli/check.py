@@ -1,6 +1,7 @@
 """`pgnn-dsl check`: every error and warning of some files, without data and without torch."""
 
 import argparse
+import gc
 import json
 from collections import Counter
 from pathlib import Path
@@ -10,6 +11,7 @@ from pgnn_dsl.diagnostics.diagnostic import Diagnostic, Fault, counted
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.diagnostics.render import printable, render
 from pgnn_dsl.syntax.files import find_source, library
+from pgnn_dsl.syntax.limits import without_collection
 
 if TYPE_CHECKING:
     from pgnn_dsl.lint.review import Review
@@ -23,6 +25,7 @@ def register(subparsers: "argparse._SubParsersAction[Any]") -> None:
     parser.set_defaults(run=run)
 
 
+@without_collection()
 def run(args: argparse.Namespace) -> int:
     from pgnn_dsl.lint.summary import summary
 
@@ -44,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         verdict = ", ".join(counted(count, kind) for kind, count in sorted(tally.items())) or "no problems"
         print(f"{verdict} in {counted(len(files), 'file')}")
+    gc.freeze()  # Or Python would collect all of SymPy as it exits, which takes a tenth of a second.
     return 1 if tally["error"] or (args.strict and tally["warning"]) else 0
 
 

@@ -21,7 +21,6 @@ class Code(StrEnum):
     BAD_RELATION = "bad-relation"
     UNKNOWN_OPTION = "unknown-option"
     BAD_OPTION = "bad-option"
-    NO_INPUT = "no-input"
 
     UNKNOWN_AXIS = "unknown-axis"
     UNBOUND_INDEX = "unbound-index"
@@ -37,3 +36,4 @@ class Code(StrEnum):
     AMBIGUOUS_UNIT = "ambiguous-unit"
     UNIT_MISMATCH = "unit-mismatch"
     TEMPERATURE_SCALE = "temperature-scale"
+    CONVERTED_TWICE = "converted-twice"

@@ -1,14 +1,12 @@
 """From text to a checked program."""
 
-import gc
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 
 from pgnn_dsl.diagnostics.codes import Code
-from pgnn_dsl.diagnostics.diagnostic import Diagnostic, Fault, did_you_mean
+from pgnn_dsl.diagnostics.diagnostic import Diagnostic, did_you_mean
 from pgnn_dsl.diagnostics.errors import CheckError, InputError
-from pgnn_dsl.diagnostics.source import Span
 from pgnn_dsl.semantics.constraints import check_constraint
 from pgnn_dsl.semantics.declarations import Declarations
 from pgnn_dsl.semantics.elaborator import Elaborator
@@ -24,19 +22,29 @@ from pgnn_dsl.syntax.bundle import Bundle
 
 def check(bundle: Bundle, overrides: Mapping[str, float] | None = None) -> Program:
     """The program, or a CheckError with every fault of the file."""
-    faults = Faults()
-    with limits.deep_recursion(), _without_collection(), suppress(TooManyFaults):
-        namespace = gather(bundle, faults)
-        expansion = Expansion(namespace, faults)
-        tables = Tables(namespace, faults, expansion.refused)
-        elaborator = Elaborator(tables)
-        Declarations(elaborator, _checked(overrides or {}, namespace, faults)).enter(expansion.order)
-        constraints = _constraints(elaborator, expansion)
-    if faults.found:
-        raise CheckError(in_order(list(faults.found.values())))
+    tables, constraints = elaborate(bundle, overrides)
+    if tables.faults.found:
+        raise CheckError(in_order(list(tables.faults.found.values())))
     constants = {name: as_float(value) for name, value in tables.constants.items()}
-    externs = tuple(name for name, function in namespace.functions.items() if function.body is None)
-    return Program(tables.axes, tables.inputs, tables.params, constants, externs, constraints)
+    externs = tuple(name for name, function in tables.namespace.functions.items() if function.body is None)
+    needed = tables.namespace.named_by_constraints()
+    return Program(tables.axes, tables.inputs, tables.params, constants, externs, constraints, needed)
+
+
+def elaborate(
+    bundle: Bundle, overrides: Mapping[str, float] | None = None
+) -> tuple[Tables, tuple[Constraint, ...]]:
+    """The declarations and constraints that are sound. The faults of the others are in `tables.faults`."""
+    tables = Tables(Namespace(), Faults())
+    constraints: tuple[Constraint, ...] = ()
+    with limits.deep_recursion(), limits.without_collection(), suppress(TooManyFaults):
+        gather(bundle, tables.namespace, tables.faults)
+        expansion = Expansion(tables.namespace, tables.faults)
+        tables.refused |= expansion.refused
+        elaborator = Elaborator(tables)
+        Declarations(elaborator, _checked(overrides or {}, tables.namespace, tables.faults)).enter(expansion)
+        constraints = _constraints(elaborator, expansion)
+    return tables, constraints
 
 
 def in_order(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
@@ -46,25 +54,29 @@ def in_order(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
 
 def _constraints(elaborator: Elaborator, expansion: Expansion) -> tuple[Constraint, ...]:
     tables = elaborator.tables
-    constraints = []
-    named_at: dict[str, Span] = {}
+    named: dict[str, nodes.Constraint] = {}
+    affordable = []
     total_size = 0
     for position, node in enumerate(tables.namespace.constraints, 1):
         if not isinstance(node, nodes.Constraint):
             continue
-        name, place = (node.name.text, node.name.span) if node.name else (f"c{position}", node.span)
-        if named_at.setdefault(name, place) is not place:
-            tables.faults.add(duplicate(name, place, named_at[name]).diagnostic)
+        name = node.name.text if node.name else f"c{position}"
+        if (first := named.setdefault(name, node)) is not node:
+            tables.faults.add(
+                duplicate(name, (node.name or node).span, (first.name or first).span).diagnostic
+            )
         with tables.faults.recording():
-            total_size += sum(expansion.check(node).size.values())
-            if total_size > limits.EXPANDED_NODES:
-                message = (
-                    f"written out, the constraints up to here have more than {limits.EXPANDED_NODES:,} parts"
-                )
-                tables.faults.add(
-                    Fault(Code.LIMIT, message, place, "state repeated laws once, with `over`").diagnostic
-                )
-                break
+            total_size += expansion.size(node)
+            affordable.append((node, name))
+        if total_size > limits.EXPANDED_NODES:
+            message = (
+                f"written out, the constraints up to here have more than {limits.EXPANDED_NODES:,} parts"
+            )
+            tables.faults.add(Diagnostic(Code.LIMIT, message, node.span, "state repeated laws with `over`"))
+            return ()
+    constraints = []
+    for node, name in affordable:
+        with tables.faults.recording():
             constraints.append(check_constraint(node, name, elaborator))
     return tuple(constraints)
 
@@ -83,15 +95,3 @@ def _checked(overrides: Mapping[str, float], namespace: Namespace, faults: Fault
         if not math.isfinite(checked[name]):
             raise InputError(f"constants: `{name}` must be one finite number, not {value!r}")
     return checked
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Checking makes many objects and frees few, so that collecting would take a third of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -1,48 +1,44 @@
 """Checks one constraint: its relation, indices, condition and options."""
 
+import sys
+from collections import ChainMap
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
-
-from sympy import Expr, S
 
 from pgnn_dsl.diagnostics.codes import Code
 from pgnn_dsl.diagnostics.diagnostic import Fault, did_you_mean
-from pgnn_dsl.semantics import arithmetic
-from pgnn_dsl.semantics.builtins import call
+from pgnn_dsl.semantics.conversion import in_common_unit, measured_in, pure_number
 from pgnn_dsl.semantics.elaborator import Elaborator
-from pgnn_dsl.semantics.expressions import join, ordered_indices, subtract
-from pgnn_dsl.semantics.options import as_float, by_name, measured_in
+from pgnn_dsl.semantics.expressions import add, join, negate, ordered_indices, subtract
+from pgnn_dsl.semantics.numbers import apply, fold
+from pgnn_dsl.semantics.options import as_float, by_name
 from pgnn_dsl.semantics.program import Constraint
-from pgnn_dsl.semantics.scope import Scope
-from pgnn_dsl.semantics.values import Value, in_common_unit
+from pgnn_dsl.semantics.scope import CONSTANT, Scope
+from pgnn_dsl.semantics.values import Value
 from pgnn_dsl.syntax import nodes
 
-_OPTIONS = ("weight", "reduce", "penalty", "scale", "tol")
-_CONSTANT = Scope(is_constant=True)
+OPTIONS = ("weight", "reduce", "penalty", "scale", "tol")
 
 
 def check_constraint(node: nodes.Constraint, name: str, elaborator: Elaborator) -> Constraint:
-    faults = elaborator.tables.faults
+    tables, faults = elaborator.tables, elaborator.tables.faults
+    tables.places = ChainMap({}, tables.places.maps[-1])
     binder = elaborator.indexing.bind(node.bindings)
     scope = Scope(binder.indices)
-    checks = (
+    value, where, options = faults.all(
         lambda: _residual(node, elaborator, scope),
         lambda: elaborator.condition(node.where, scope),
-        lambda: by_name(node.options, _OPTIONS, faults),
+        lambda: by_name(node.options, OPTIONS, faults),
     )
-    found: list[Any] = faults.each(lambda check: check(), checks)
-    residual, condition = binder.capture(found[0].expr), binder.capture(found[1])
-    binder.check_used(residual, condition)
+    residual, where = binder.capture(value.expr), binder.capture(where)
+    binder.check_used(residual, where)
     is_equality = node.relation.operators == ("==",) and not node.within
-    settings: dict[str, Any] = {"penalty": "squared" if is_equality else "linear"}
-    for setting in faults.each(lambda option: _option(*option, found[0], elaborator), found[2].items()):
+    settings: dict[str, Any] = {"penalty": "squared" if is_equality else "linear", "places": tables.places}
+    for setting in faults.each(lambda option: _option(option, options, value, elaborator), options):
         settings |= setting
-    indices = tuple(ordered_indices(residual, condition))
-    condition = join("and", binder.condition, condition)
-    places = elaborator.tables.places
-    return Constraint(
-        name, node.span, residual, is_equality, condition, indices, found[0].unit, places=places, **settings
-    )
+    condition, indices = join("and", binder.condition, where), tuple(ordered_indices(residual, where))
+    return Constraint(name, node.span, residual, is_equality, condition, indices, value.unit, **settings)
 
 
 def _residual(node: nodes.Constraint, elaborator: Elaborator, scope: Scope) -> Value:
@@ -52,25 +48,24 @@ def _residual(node: nodes.Constraint, elaborator: Elaborator, scope: Scope) -> V
     exprs, common = in_common_unit(sides, lead=len(sides) - 2)
     residual = replace(common, span=relation.span).as_difference()
     exprs = exprs[::-1] if direction == ">" else exprs
-    if len(exprs) == 3:
-        return replace(residual, expr=call("max", subtract(*exprs[:2]), subtract(*exprs[1:])))
-    expr: Expr = subtract(*exprs)
-    if node.within:
-        width = measured_in(elaborator.number(node.within, scope).as_difference(), residual)
-        if width.expr.is_Number and width.expr < 0:
-            raise Fault(Code.BAD_OPTION, "a width cannot be negative", width.span, "remove the sign")
-        expr = subtract(call("abs", expr), width.expr)
-    return replace(residual, expr=expr)
+    gaps = [fold(add, [low, negate(high)], relation.span) for low, high in pairwise(exprs)]
+    if len(gaps) == 2:
+        return replace(residual, expr=apply("max", gaps, relation.span))
+    if not node.within:
+        return replace(residual, expr=gaps[0])
+    width = measured_in(elaborator.number(node.within, scope).as_difference(), residual)
+    if width.expr.is_Number and width.expr < 0:
+        raise Fault(Code.BAD_OPTION, "a width cannot be negative", width.span, "remove the sign")
+    return replace(residual, expr=subtract(apply("abs", gaps, relation.span), width.expr))
 
 
 def _direction(node: nodes.Constraint) -> str:
     operators, place = node.relation.operators, node.relation.span
     directions = {operator[0] for operator in operators}
     if not operators:
-        message, hint = (
-            "this is a value, not a constraint",
-            f"relate it to another: `{place.text} = 0` or `<= 0`",
-        )
+        message, hint = "this is a value, not a constraint", f"relate it to another: `{place.text} = 0`"
+        if place.text[0] in "+-−":
+            hint = "to continue the statement above, indent this line"
     elif "!" in directions:
         message, hint = "`!=` has no penalty", "ask for a gap instead: `abs(a - b) >= 0.1`"
     elif len(operators) > 2 or (len(operators) == 2 and directions not in ({"<"}, {">"})):
@@ -82,28 +77,31 @@ def _direction(node: nodes.Constraint) -> str:
     raise Fault(Code.BAD_RELATION, message, place, hint)
 
 
-def _option(name: str, node: nodes.Node, residual: Value, elaborator: Elaborator) -> dict[str, Any]:
-    def amount(written: nodes.Node, like: Value | None, may_be_zero: bool) -> float:
-        value = elaborator.number(written, _CONSTANT)
-        pure = replace(value, expr=arithmetic.pure_number(value)) if like is None else None
-        found = as_float(pure or measured_in(value.as_difference(), like or value))
+def _option(name: str, options: dict[str, nodes.Node], residual: Value, elaborator: Elaborator) -> dict:
+    def amount(written: nodes.Node, in_residual_unit: bool) -> float:
+        value = elaborator.number(written, CONSTANT)
+        if in_residual_unit:
+            value = measured_in(value.as_difference(), residual)
+        found = as_float(value if in_residual_unit else replace(value, expr=pure_number(value)))
+        may_be_zero = name in ("weight", "tol")
         if found < 0 or (found == 0 and not may_be_zero):
             message = f"`{name}` must be {'0 or more' if may_be_zero else 'above 0'}"
             raise Fault(Code.BAD_OPTION, message, written.span, "give a positive number")
         return found
 
+    node = options[name]
     match name, node:
-        case "weight", _:
-            return {name: amount(node, None, may_be_zero=True)}
-        case "scale" | "tol", _:
-            return {name: amount(node, replace(residual, expr=S.One), may_be_zero=name == "tol")}
-        case ("reduce", nodes.Name(text="mean" | "sum" as word)) | (
-            "penalty",
-            nodes.Name(text="squared" | "linear" as word),
-        ):
+        case "weight" | "scale" | "tol", _:
+            return {name: amount(node, in_residual_unit=name != "weight")}
+        case "reduce", nodes.Name(text="mean" | "sum" as word):
+            return {name: word}
+        case "penalty", nodes.Name(text="squared" | "linear" as word):
             return {name: word}
         case "penalty", nodes.Call(name=nodes.Name(text="huber"), arguments=(delta,)):
-            return {name: "huber", "huber_delta": amount(delta, None, may_be_zero=False)}
+            # The penalty sees the scaled residual, so a threshold with a unit is scaled too.
+            has_unit = not elaborator.number(delta, CONSTANT).lacks_unit
+            scale = amount(options["scale"], in_residual_unit=True) if has_unit and "scale" in options else 1
+            return {name: "huber", "huber_delta": min(amount(delta, has_unit) / scale, sys.float_info.max)}
     choices = ("mean", "sum") if name == "reduce" else ("squared", "linear", "huber(0.1)")
     hint = did_you_mean(node.span.text, choices, f"choose from {', '.join(choices)}")
     raise Fault(Code.BAD_OPTION, f"`{name}` cannot be `{node.span.text}`", node.span, hint)

@@ -7,7 +7,7 @@ from pgnn_dsl.diagnostics.codes import Code
 from pgnn_dsl.diagnostics.diagnostic import Fault
 from pgnn_dsl.semantics.faults import Abandoned, Faults
 from pgnn_dsl.semantics.namespace import Namespace
-from pgnn_dsl.semantics.references import introduces, name_of, operands, references
+from pgnn_dsl.semantics.references import Reference, introduces, name_of, operands, references
 from pgnn_dsl.syntax import limits, nodes
 
 # By the argument that it is proportional to, or deepens; the key None holds the definition's own part.
@@ -35,29 +35,29 @@ class Expansion:
         for declaration in self._sorted(faults):
             self.refused.add(declaration)
             with faults.recording():
-                self._growth[declaration] = self.check(declaration)
+                self._growth[declaration] = self._checked(declaration)
                 self.refused.remove(declaration)
                 self.order.append(declaration)
 
-    def check(self, statement: nodes.Node) -> _Growth:
+    def size(self, statement: nodes.Node) -> int:
+        """Its parts, once written out."""
+        return sum((self._growth.get(statement) or self._checked(statement)).size.values())
+
+    def _checked(self, statement: nodes.Node) -> _Growth:
         growth = self._measure(statement, {})
         place = statement.name.span if isinstance(statement, nodes.Declaration) else statement.span
         if sum(growth.size.values()) > limits.EXPANDED_NODES:
-            message = f"with its definitions written out, this has more than {limits.EXPANDED_NODES:,} parts"
-            raise Fault(Code.LIMIT, message, place, "state repeated work once, with `over` or a reduction")
-        if max(growth.depth.values()) > limits.EXPANDED_DEPTH:
-            message = (
-                f"with its definitions written out, this is more than {limits.EXPANDED_DEPTH} levels deep"
-            )
-            raise Fault(Code.LIMIT, message, place, "state repeated work once, with `over` or a reduction")
-        return growth
+            excess = f"has more than {limits.EXPANDED_NODES:,} parts"
+        elif max(growth.depth.values()) > limits.EXPANDED_DEPTH:
+            excess = f"is more than {limits.EXPANDED_DEPTH} levels deep"
+        else:
+            return growth
+        hint = "state repeated work once, with `over` or a reduction"
+        raise Fault(Code.LIMIT, f"with its definitions written out, this {excess}", place, hint)
 
-    def _target(self, reference: nodes.Node) -> nodes.Declaration | None:
-        assert isinstance(reference, nodes.Name | nodes.Indexed | nodes.Call)
-        if isinstance(reference, nodes.Call):
-            return self._namespace.functions.get(reference.name.text)
-        target = self._namespace.values.get(name_of(reference))
-        return target if isinstance(target, nodes.Const | nodes.Definition) else None
+    def _target(self, reference: Reference) -> nodes.Declaration | None:
+        target = self._namespace.target(reference)
+        return None if isinstance(target, nodes.Var | nodes.Param) else target
 
     def _sorted(self, faults: Faults) -> list[nodes.Declaration]:
         uses = {
@@ -87,10 +87,8 @@ class Expansion:
             elif isinstance(node, nodes.Name):
                 return _LEAF
         if isinstance(node, nodes.Name | nodes.Indexed | nodes.Call):
-            is_argument = not isinstance(node, nodes.Call) and isinstance(
-                local.get(name_of(node)), nodes.Parameter
-            )
-            target = None if is_argument else self._target(node)
+            is_argument = isinstance(local.get(name_of(node)), nodes.Parameter)
+            target = None if is_argument and not isinstance(node, nodes.Call) else self._target(node)
             if target in self.refused:
                 raise Abandoned
             if isinstance(target, nodes.Function) and target.body:
@@ -100,7 +98,8 @@ class Expansion:
         copies = 1
         if isinstance(node, nodes.Call | nodes.Reduction) and node.name.text in ("diff", "integral"):
             copies = _STENCIL_POINTS if isinstance(node, nodes.Call) else 2 ** len(node.bindings)
-        levels = 0 if isinstance(node, nodes.Name | nodes.Declaration) else 1
+        is_alias = isinstance(node, nodes.Definition) and isinstance(node.body, nodes.Name)
+        levels = 0 if isinstance(node, nodes.Name | nodes.Declaration) and not is_alias else 1
         return _joined([(_LEAF, 1, 0), *((growth, copies, levels) for growth in inner)])
 
 

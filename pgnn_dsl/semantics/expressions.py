@@ -49,7 +49,7 @@ class Read(Form):
 
 
 class Position(Form):
-    """A subscript's integer, as a value. Label: the Subscript. With an axis it is bounded, and wraps, as a read."""
+    """A subscript's integer, as a value. Label: the Subscript. With an axis it is bounded as a read is."""
 
 
 class Apply(Form):
@@ -107,7 +107,11 @@ def integer_power(base: Expr, exponent: int) -> Expr:
     """SymPy's Pow holds whole exponents only; any other power is the built-in `pow`."""
     if exponent == 1:
         return base
-    return base**exponent if base.is_Number and base != 0 else Pow(base, exponent, evaluate=False)
+    return (
+        base**exponent
+        if base.is_Number and (base != 0 or exponent >= 0)
+        else Pow(base, exponent, evaluate=False)
+    )
 
 
 def divide(numerator: Expr, denominator: Expr) -> Expr:
@@ -134,13 +138,9 @@ def rebuild(expr: Expr, args: Iterable[Expr]) -> Expr:
         return expr
     if isinstance(expr, Pow):
         return integer_power(args[0], int(args[1]))
-    return (
-        add(*args)
-        if isinstance(expr, Add)
-        else multiply(*args)
-        if isinstance(expr, Mul)
-        else expr.func(*args)
-    )
+    if isinstance(expr, Add):
+        return add(*args)
+    return multiply(*args) if isinstance(expr, Mul) else expr.func(*args)
 
 
 def transform(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
@@ -229,13 +229,9 @@ def as_subscript(expr: Expr) -> Subscript | None:
 
 
 def branch(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
-    return (
-        then
-        if condition == TRUE
-        else otherwise
-        if condition == FALSE
-        else Branch(None, condition, then, otherwise)
-    )
+    if condition in (TRUE, FALSE):
+        return then if condition == TRUE else otherwise
+    return Branch(None, condition, then, otherwise)
 
 
 def number(value: Any) -> Expr:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pgnn_dsl.diagnostics.codes import Code
 from pgnn_dsl.diagnostics.diagnostic import Diagnostic, Fault, Label
@@ -23,15 +23,16 @@ class TooManyFaults(Exception): ...
 class Faults:
     def __init__(self) -> None:
         self.found: dict[tuple[Code, Span], Diagnostic] = {}
+        self._excused: Code | None = None
         self.used_at: Span | None = None  # Where the definition being checked was called from.
 
     def add(self, diagnostic: Diagnostic) -> None:
         place = diagnostic.span
+        if diagnostic.code is self._excused:
+            return
         if len(self.found) == limits.ERRORS:
             message = f"stopped after {limits.ERRORS} errors"
-            self.found[Code.LIMIT, place] = Diagnostic(
-                Code.LIMIT, message, place, "fix these and check again"
-            )
+            self.found[Code.LIMIT, place] = Diagnostic(Code.LIMIT, message, place, "fix these first")
             raise TooManyFaults
         if self.used_at:
             diagnostic = replace(diagnostic, labels=(*diagnostic.labels, Label(self.used_at, "used here")))
@@ -45,6 +46,18 @@ class Faults:
             self.add(fault.diagnostic)
         except Abandoned:
             pass
+
+    @contextmanager
+    def excusing(self, code: Code) -> Iterator[None]:
+        outer, self._excused = self._excused, code
+        try:
+            with self.recording():
+                yield
+        finally:
+            self._excused = outer
+
+    def all(self, *checks: Callable[[], Any]) -> list[Any]:
+        return self.each(lambda check: check(), checks)
 
     def each(self, check: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Checks all the items before it gives up on any."""

@@ -1,6 +1,7 @@
 """Finds the inputs of a file that has no `var`, with the axes that their subscripts give them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pgnn_dsl.diagnostics.codes import Code
 from pgnn_dsl.diagnostics.diagnostic import Fault, Label
@@ -23,20 +24,42 @@ def implicit_inputs(namespace: Namespace, faults: Faults) -> dict[str, Input]:
         if not is_known and not is_axis and reference.span.source not in namespace.declare_inputs:
             uses.setdefault(name, []).append((reference, local))
     inputs = {}
+    conditions = (
+        {node for statement in _statements(namespace) for node in _conditions(statement)} if uses else ()
+    )
     for name, found in uses.items():
         namespace.broken.add(name)
         with faults.recording():
-            inputs[name] = Input(name, found[0][0].span, _axes(name, found, namespace))
+            source = Input(name, found[0][0].span, _axes(name, found, namespace))
+            is_bool = all(use in conditions for use, _ in found)
+            inputs[name] = replace(source, kind="bool") if is_bool else source
             namespace.broken.remove(name)
     return inputs
 
 
+def _statements(namespace: Namespace) -> list[nodes.Node]:
+    statements = (*namespace.constraints, *namespace.functions.values(), *namespace.values.values())
+    return [
+        each for each in statements if isinstance(each, nodes.Constraint | nodes.Definition | nodes.Function)
+    ]
+
+
+def _conditions(node: nodes.Node) -> Iterator[nodes.Node | None]:
+    """The parts that stand where only a condition can."""
+    match node:
+        case nodes.Constraint() | nodes.Reduction():
+            yield node.where
+        case nodes.Conditional():
+            yield node.condition
+        case nodes.Logic():
+            yield from node.operands
+    for part in operands(node):
+        yield from _conditions(part)
+
+
 def _reachable(namespace: Namespace) -> Iterator[_Use]:
     """Values named in constraints and in definitions. A name inside a subscript is an index, bound or not."""
-    declarations = [*namespace.functions.values(), *namespace.values.values()]
-    for statement in (*namespace.constraints, *declarations):
-        if not isinstance(statement, nodes.Constraint | nodes.Definition | nodes.Function):
-            continue
+    for statement in _statements(namespace):
         skipped: set[nodes.Node] = set()
         for option in getattr(statement, "options", ()):
             skipped.update(_names_in(option))
@@ -70,7 +93,7 @@ def _axes(name: str, uses: list[_Use], namespace: Namespace) -> tuple[str, ...]:
                 continue
             if len(shape) < len(axes) or axes[position] is not None:
                 message = f"`{name}` is subscripted along different axes"
-                hint = f"declare its axes with `var {name}[...]`, or name indices of one axis: `over i in n, j in n`"
+                hint = f"declare `var {name}[...]`, or name indices of one axis: `over i in n, j in n`"
                 labels = Label(first.span, "first here"), Label(use.span, f"here along `{axis}`")
                 raise Fault(Code.WRONG_AXIS, message, use.span, hint, *labels)
             axes[position] = axis

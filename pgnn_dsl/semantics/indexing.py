@@ -22,9 +22,8 @@ from pgnn_dsl.semantics.expressions import (
     subtract,
 )
 from pgnn_dsl.semantics.namespace import check_distinct
-from pgnn_dsl.semantics.scope import Scope, Tables
+from pgnn_dsl.semantics.scope import CONSTANT, Scope, Tables
 from pgnn_dsl.semantics.subscripts import Index, Point, Size, Subscript
-from pgnn_dsl.semantics.units import ONE
 from pgnn_dsl.semantics.values import Value
 from pgnn_dsl.syntax import limits, nodes
 
@@ -69,19 +68,13 @@ class Indexing:
         window, axis = binding.domain, name if name in self._tables.axes else None
         start, stop, step = (part and self._whole(part) for part in (window.start, window.stop, window.step))
         if step is not None and step < 1:
-            raise Fault(
-                Code.BAD_RANGE, "the step must be 1 or more", window.span, "order does not matter here"
-            )
+            raise Fault(Code.BAD_RANGE, "the step must be 1 or more", window.span, "order does not matter")
         if axis is None and stop is None:
             hint = did_you_mean(name, self._tables.axes, "give the range an end, as in `0:3`")
             raise Fault(Code.BAD_RANGE, f"`{name}` is no axis, so its range needs an end", binding.span, hint)
-        counts_from_end = axis is not None and (start or 0) < 0 <= (stop or 0)
-        if (
-            stop is not None
-            and (start or 0) >= stop
-            and not (axis and stop < 0 <= (start or 0))
-            and not counts_from_end
-        ):
+        first = start or 0
+        # On an axis a negative end counts from the last point, so only ends of one sign can be compared.
+        if stop is not None and first >= stop and not (axis and stop < 0 <= first):
             hint = "as in Python, the end is not included"
             if axis is None and stop < 0:
                 hint = f"`{name}` is no axis; slice one under its own name, as in `over d in 1:-1`"
@@ -93,8 +86,12 @@ class Indexing:
         name, axes = binding.name.text, self._tables.axes
         if binding.domain is None and name not in axes and not self._tables.namespace.may_be_declared(name):
             hint = f"say what it runs over: `{name} in {next(iter(axes), 'n')}`, or `{name} in 0:3`"
+            hint = did_you_mean(name, axes, hint)
+            raise Fault(Code.UNKNOWN_AXIS, f"`{name}` is not an axis", binding.span, hint)
+        if isinstance(binding.domain, nodes.Call | nodes.Number):
+            message = f"`{binding.domain.span.text}` is neither an axis nor a range"
             raise Fault(
-                Code.UNKNOWN_AXIS, f"`{name}` is not an axis", binding.span, did_you_mean(name, axes, hint)
+                Code.BAD_RANGE, message, binding.domain.span, f"write `{name} in 0:3`, or name an axis"
             )
         axis = self._tables.axis_named(binding.domain or binding.name).name
         if name != axis and name in axes:
@@ -103,17 +100,17 @@ class Indexing:
         return axis
 
     def _whole(self, node: nodes.Node) -> int:
-        value = self._number(node, Scope(is_constant=True))
-        if not value.expr.is_Integer or value.unit != ONE:
+        value = self._number(node, CONSTANT)
+        if not value.expr.is_Integer or not _is_count(value):
             hint = "a slice counts points, and a negative number counts from the end"
             raise Fault(Code.BAD_RANGE, f"`{node.span.text}` is not a whole number", node.span, hint)
         return _within_reach(Subscript(None, (), int(value.expr)), node).offset
 
     def linear(self, node: nodes.Node, scope: Scope) -> Subscript:
         value = self._number(node, replace(scope, counts=True, in_subscript=True))
-        subscript = as_subscript(value.expr) if value.unit in (ONE, None) else None
+        subscript = as_subscript(value.expr) if _is_count(value) else None
         if subscript is None:
-            hint = "write whole multiples of indices, as in `d+1` or `2*i + k`, or an input declared `index(...)`"
+            hint = "add whole multiples of indices, as in `2*i + 1`, or declare an input `: index(axis)`"
             raise Fault(Code.BAD_SUBSCRIPT, f"`{node.span.text}` is not a subscript", node.span, hint)
         return _within_reach(subscript, node)
 
@@ -170,23 +167,21 @@ def _by_name(node: nodes.Subscript, named: list[str], axes: Sequence[str | None]
     if len(found) == 1 and axes.count(axis := found.pop()) == 1:
         return axes.index(axis)
     if named and not any(axis in axes for axis in named):
-        raise Fault(
-            Code.WRONG_AXIS,
-            f"`{shown}` has no axis `{named[0]}`",
-            node.span,
-            f"name the axis, as in `{axes[-1]}=...`",
-        )
+        hint = f"name the axis, as in `{axes[-1]}=...`"
+        raise Fault(Code.WRONG_AXIS, f"`{shown}` has no axis `{named[0]}`", node.span, hint)
+    message = f"`{node.span.text}` does not say which axis it picks from"
     hint = f"give every subscript of `{shown}`, or name the axis: `{axes[-1]}={node.value.span.text}`"
-    raise Fault(
-        Code.BAD_SUBSCRIPT, f"`{node.span.text}` does not say which axis it picks from", node.span, hint
-    )
+    raise Fault(Code.BAD_SUBSCRIPT, message, node.span, hint)
+
+
+def _is_count(value: Value) -> bool:
+    return value.unit is None or (not value.unit.dimensions and value.unit.scale == 1)
 
 
 def _within_reach(subscript: Subscript, node: nodes.Node) -> Subscript:
     if any(abs(number) > limits.SUBSCRIPT for number in (subscript.offset, *(c for _, c in subscript.terms))):
-        raise Fault(
-            Code.LIMIT, f"`{node.span.text}` is past {limits.SUBSCRIPT:,}", node.span, "no axis is so long"
-        )
+        message = f"`{node.span.text}` is past {limits.SUBSCRIPT:,}"
+        raise Fault(Code.LIMIT, message, node.span, "no axis is so long")
     return subscript
 
 

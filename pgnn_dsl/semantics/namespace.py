@@ -7,6 +7,7 @@ from pgnn_dsl.diagnostics.codes import Code
 from pgnn_dsl.diagnostics.diagnostic import Fault, Label
 from pgnn_dsl.diagnostics.source import Source, Span
 from pgnn_dsl.semantics.faults import Faults
+from pgnn_dsl.semantics.references import Reference, name_of, references
 from pgnn_dsl.syntax import limits, nodes
 from pgnn_dsl.syntax.bundle import Bundle
 from pgnn_dsl.syntax.parser import parse
@@ -28,11 +29,23 @@ class Namespace:
     def may_be_declared(self, name: str) -> bool:
         return self.is_incomplete or name in self.broken
 
+    def target(self, reference: Reference) -> nodes.Declaration | None:
+        table = self.functions if isinstance(reference, nodes.Call) else self.values
+        return table.get(name_of(reference))
 
-def gather(bundle: Bundle, faults: Faults) -> Namespace:
-    namespace = Namespace()
+    def named_by_constraints(self) -> frozenset[str]:
+        """Directly, or through definitions."""
+        reached: set[nodes.Declaration] = set()
+        pending: list[nodes.Node] = list(self.constraints)
+        while pending:
+            found = {target for use, _ in references(pending.pop()) if (target := self.target(use))}
+            pending += found - reached
+            reached |= found
+        return frozenset(each.name.text for each in reached if not isinstance(each, nodes.Function))
+
+
+def gather(bundle: Bundle, namespace: Namespace, faults: Faults) -> None:
     _gather(bundle.main, 0, bundle, namespace, faults)
-    return namespace
 
 
 def _gather(source: Source, depth: int, bundle: Bundle, namespace: Namespace, faults: Faults) -> None:
@@ -80,9 +93,7 @@ def _declare(declaration: Named, table: dict[str, Named]) -> None:
 
 def duplicate(name: str, place: Span, first: Span) -> Fault:
     labels = Label(first, "first here"), Label(place, "again here")
-    return Fault(
-        Code.DUPLICATE_NAME, f"`{name}` is used for two things", place, "rename or remove one", *labels
-    )
+    return Fault(Code.DUPLICATE_NAME, f"`{name}` is used for two things", place, "rename one", *labels)
 
 
 def check_distinct(names: list[nodes.Name]) -> None:

@@ -1,14 +1,13 @@
 """The `with` clause of a statement."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from pgnn_dsl.diagnostics.codes import Code
 from pgnn_dsl.diagnostics.diagnostic import Fault, did_you_mean
-from pgnn_dsl.semantics import arithmetic
 from pgnn_dsl.semantics.faults import Faults
 from pgnn_dsl.semantics.namespace import check_distinct
-from pgnn_dsl.semantics.values import Value, convert
+from pgnn_dsl.semantics.numbers import fraction
+from pgnn_dsl.semantics.values import Value
 from pgnn_dsl.syntax import nodes
 
 
@@ -24,12 +23,5 @@ def by_name(options: tuple[nodes.Option, ...], known: Sequence[str], faults: Fau
     return dict(faults.each(check, options))
 
 
-def measured_in(value: Value, like: Value) -> Value:
-    """A value in the unit of another. A bare number is taken to be in that unit already."""
-    if value.is_bare_number:
-        return replace(like, expr=value.expr, span=value.span)
-    return replace(like, expr=arithmetic.bounded(convert(value, like), value.span), span=value.span)
-
-
 def as_float(value: Value) -> float:
-    return float(arithmetic.fraction(value.expr))
+    return float(fraction(value.expr))

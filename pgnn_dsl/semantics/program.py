@@ -86,6 +86,7 @@ class Program:
     constants: dict[str, float]
     externs: tuple[str, ...]
     constraints: tuple[Constraint, ...]
+    named: frozenset[str] = frozenset()  # The values that constraints name, if only in a branch never taken.
 
 
 def derivative_axes(inputs: dict[str, Input], name: str, by: tuple[str, ...]) -> tuple[str, ...]:

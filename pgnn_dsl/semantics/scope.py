@@ -1,8 +1,10 @@
 """What names mean: throughout a file, and at one place in an expression."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
+from typing import Protocol
 
 from sympy import Expr
 
@@ -23,14 +25,18 @@ class Tables:
 
     namespace: Namespace
     faults: Faults
-    refused: set[nodes.Node]
+    refused: set[nodes.Node] = field(default_factory=set)
     axes: dict[str, Axis] = field(default_factory=dict)
     inputs: dict[str, Input] = field(default_factory=dict)
     params: dict[str, Param] = field(default_factory=dict)
     constants: dict[str, Value] = field(default_factory=dict)
     faulty_axes: set[str] = field(default_factory=set)
-    places: dict[Expr, Span] = field(default_factory=dict)
+    # Where each expression is first written: in the constraint being checked or, failing that, in a `def`.
+    places: ChainMap[Expr, Span] = field(default_factory=ChainMap)
     serials: Iterator[int] = field(default_factory=lambda: count(1))
+
+    def note_place(self, expr: Expr, place: Span) -> None:
+        self.places.maps[-1 if self.faults.used_at else 0].setdefault(expr, place)
 
     def axis_named(self, name: nodes.Node) -> Axis:
         if isinstance(name, nodes.Name) and name.text in self.axes:
@@ -72,3 +78,15 @@ class Scope:
         if self.is_constant:
             hint = "only numbers and `const`s may stand here; name a varying expression with `def`"
             raise Fault(Code.NOT_CONSTANT, f"`{place.text}` is not a constant", place, hint)
+
+
+class Reader(Protocol):
+    """The elaborator, as its parts see it."""
+
+    def value(self, node: nodes.Node, scope: Scope) -> Value: ...
+    def number(self, node: nodes.Node, scope: Scope) -> Value: ...
+    def numbers(self, operands: tuple[nodes.Node, ...], scope: Scope) -> list[Value]: ...
+    def condition(self, node: nodes.Node | None, scope: Scope) -> Expr: ...
+
+
+CONSTANT = Scope(is_constant=True)

@@ -37,7 +37,7 @@ def coordinate(tables: Tables, axis: Axis, at: Subscript) -> Expr:
 
 
 def derivative(tables: Tables, expr: Expr, axis: Axis, order: int, place: Span) -> Expr:
-    """Of the parabola through each point and its neighbours. Neighbours are subtracted first, which is exact."""
+    """Of the parabola through each point and its neighbours, which are subtracted first: that is exact."""
     indices = [index for index in free_indices(expr) if index.axis == axis.name]
     if len({index.name for index in indices}) != 1:
         problem = "has several indices along" if indices else "does not vary along"

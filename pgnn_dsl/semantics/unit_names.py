@@ -3,48 +3,36 @@
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, lru_cache
+from importlib.resources import files
 from typing import Any
 
 from pgnn_dsl.diagnostics.codes import Code
 from pgnn_dsl.diagnostics.diagnostic import Fault, did_you_mean
-from pgnn_dsl.semantics.units import ONE, Unit
+from pgnn_dsl.semantics.units import ONE, TEMPERATURE, Unit
 from pgnn_dsl.syntax import nodes
 
-# Spellings in use that Pint lacks or takes for something else: to it `mb` is a millibarn, `pu` a picodalton.
-_SPELLINGS = {
-    "mb": "millibar",
-    "psu": "gram / kilogram",
-    "PSU": "gram / kilogram",
-    "ppmv": "ppm",
-    "ppb": "ppm * millimeter / meter",
-    "ppbv": "ppm * millimeter / meter",
-    "pu": "count",
-    "Nm": "newton * meter",
-    "kNm": "kilonewton * meter",
-    "cfs": "foot ** 3 / second",
-    "AU": "astronomical_unit",
-    "Ohm": "ohm",
-    **{f"{prefix}{name}": f"{prefix}VA" for prefix in ("", "k", "M") for name in ("var", "VAr", "VAR")},
-    **dict.fromkeys(("degrees_north", "degrees_east", "degree_north", "degree_east", "°"), "degree"),
-    **dict.fromkeys(("deg_C", "degree_C", "degrees_C", "degrees_Celsius", "Celsius", "° C"), "degC"),
-    **dict.fromkeys(("deg_F", "degree_F", "degrees_F", "Fahrenheit", "° F"), "degF"),
-    **dict.fromkeys(("deg_K", "degree_K", "degrees_K", "Kelvin", "° K"), "kelvin"),
-    **{f"delta_°{scale}": f"delta_deg{scale}" for scale in "CF"},
-    "delta_K": "delta_degC",
-}
 _AMBIGUOUS = {
     "ppt": "write `g/kg` for parts per thousand, or `1e-12` for parts per trillion",
-    "Pas": "write `Pa s`",
-    "mPas": "write `mPa s`",
-    "ton": "write `tonne`, `short_ton` or `long_ton`",
-    "tons": "write `tonne`, `short_ton` or `long_ton`",
+    "pH": "write `1` for acidity, or `picohenry`",
+    "bp": "write `basis_point`, or `count` for base pairs",
+    "cms": "write `m^3/s` or `cm/s`",
+    "gpm": "write `m` for geopotential metres, or `gallon/min`",
+    "gr": "write `g` or `grain`",
+    "mil": "write `thou` for a length, or `mrad`",
+    "mt": "write `tonne`, or `Mt` for a million of them",
+    "rads": "write `rad` for radians, or `cGy` for a dose",
+    "¥": "write `JPY` or `CNY`",
+    **dict.fromkeys(("ton", "tons"), "write `tonne`, `short_ton` or `long_ton`"),
+    **dict.fromkeys(("bbl", "barrel", "barrels"), "write `oil_barrel` or `beer_barrel`"),
 }
 # Pint puts any prefix on any unit, so that many a typing error is a valid unit such as the pico-pint.
-_TAKE_PREFIXES = set(
-    """meter gram second ampere kelvin mole candela radian steradian hertz newton pascal joule watt coulomb volt
-    farad ohm siemens weber tesla henry lumen lux becquerel gray sievert katal liter bar metric_ton electron_volt
-    calorie watt_hour ampere_hour volt_ampere molar dalton year parsec poise stokes gauss curie rem torr darcy
-    galileo byte bit jansky""".split()  # noqa: SIM905
+_TAKE_PREFIXES = frozenset(
+    """meter gram second ampere kelvin mole candela radian steradian hertz newton pascal joule watt coulomb
+    volt farad ohm siemens weber tesla henry lumen lux becquerel gray sievert katal liter bar metric_ton
+    electron_volt calorie watt_hour ampere_hour volt_ampere volt_ampere_reactive molar dalton year parsec
+    poise stokes gauss curie rem torr darcy galileo byte bit baud jansky meter_Hg meter_H2O Nm
+    standard_atmosphere degree arcsecond strain hartree rydberg enzyme_unit equivalent osmole
+    international_unit tonne_of_oil_equivalent hectare gC gN tC USD EUR GBP JPY CNY CHF""".split()  # noqa: SIM905
 )
 
 
@@ -70,55 +58,67 @@ def _factor(scale: Fraction) -> Unit:
 
 
 def _named(name: nodes.Name) -> Unit:
-    if name.text in _AMBIGUOUS:
-        raise Fault(
-            Code.AMBIGUOUS_UNIT, f"`{name.text}` has more than one meaning", name.span, _AMBIGUOUS[name.text]
-        )
-    unit = _look_up(name.text)
-    if unit is None:
-        known = sorted((each for each in _registry() if each[0] == name.text[0].lower()), key=len)
-        hint = did_you_mean(name.text, known, "write a product of units with spaces, as in `kg m-3`")
-        raise Fault(Code.UNKNOWN_UNIT, f"`{name.span.text}` is not a unit", name.span, hint)
-    if name.text.startswith("dB") or name.text in _LOGARITHMIC:
-        message = f"`{name.text}` is logarithmic, and does not convert by a factor"
-        raise Fault(Code.UNKNOWN_UNIT, message, name.span, "leave the unit out, or use a linear one")
-    return unit
+    if hint := _AMBIGUOUS.get(name.text):
+        raise Fault(Code.AMBIGUOUS_UNIT, f"`{name.text}` has more than one meaning", name.span, hint)
+    if unit := _look_up(name.text):
+        return unit
+    raise Fault(Code.UNKNOWN_UNIT, f"`{name.span.text}` is not a unit", name.span, _hint(name.text))
 
 
-_LOGARITHMIC = {
-    "decibel",
-    "decibelwatt",
-    "decibelmilliwatt",
-    "decibelmicrowatt",
-    "Np",
-    "neper",
-    "octave",
-    "oct",
-    "decade",
-}
+def _hint(name: str) -> str:
+    if name in ("float", "int", "real", "double", "boolean"):
+        return "a number needs no type; after the colon comes a unit, `bool` or `index(axis)`"
+    if len(name) < 7:  # A symbol, of which any is near to many others.
+        first, rest = name[0].lower(), name[1:].lower()
+        for cased in (first + name[1:], first + rest, first + rest.title(), name[0] + rest.title()):
+            if _look_up(cased):
+                return f"did you mean `{cased}`?"
+    similar = (each for each in _pint_names() if each[0] == name[0].lower() and len(each) > 3)
+    return did_you_mean(name, sorted(similar, key=len), "write a product with spaces, as in `kg m-3`")
 
 
 @lru_cache(maxsize=1024)
 def _look_up(name: str) -> Unit | None:
-    registry = _registry()
-    readings = registry.parse_unit_name(name)
-    if name in _SPELLINGS:
-        found = registry.Unit(_SPELLINGS[name])
-    elif name in ("dimensionless", "unitless"):
-        return ONE
-    elif readings and (not readings[0][0] or readings[0][1] in _TAKE_PREFIXES):
-        found = registry.Unit(registry.UnitsContainer({registry.get_name(name): 1}))
-    else:
+    # Words may have a capital or a plural. Symbols may not: `mVs` and `kms` are products.
+    name = (
+        name.replace("$", "USD").replace("€", "EUR").replace("£", "GBP").replace("dimensionless", "unitless")
+    )
+    is_word = len(name) > 3 and name[1:].islower()
+    spellings = (name, name.lower(), name.lower().removesuffix("s")) if is_word else (name,)
+    known = next(filter(_is_known, spellings), None)
+    if known is None:
         return None
+    registry = _registry()
+    canonical = registry.get_name(known)
+    found = registry.Unit(registry.UnitsContainer({canonical: 1}))
     dimensions = tuple(sorted((base, Fraction(power)) for base, power in found.dimensionality.items()))
     scale = Fraction(registry.get_root_units(found, check_nonmult=False)[0])
-    is_temperature = dimensions == (("[temperature]", 1),)
-    zero = registry.Quantity(Fraction(0), found).to_root_units().magnitude if is_temperature else 0
-    return Unit(dimensions, scale, Fraction(zero), ((name, Fraction(1)),))
+    zero = registry.Quantity(Fraction(0), found).to_root_units().magnitude if dimensions == TEMPERATURE else 0
+    names = ((name, Fraction(1)),)
+    return Unit(dimensions, scale, Fraction(zero), names, is_interval=canonical.startswith("delta_"))
+
+
+def _is_known(name: str) -> bool:
+    if name in _pint_names():
+        return name not in _AMBIGUOUS
+    read = _registry().parse_unit_name
+    readings = read(name)
+    is_plural = name.endswith("s") and readings == read(name[:-1])
+    return bool(readings) and not is_plural and readings[0][1] in _TAKE_PREFIXES
+
+
+@cache
+def _pint_names() -> dict[str, None]:
+    """Taken once: the registry gains each prefixed unit that it is asked about."""
+    return dict.fromkeys(_registry())
 
 
 @cache
 def _registry() -> Any:
     import pint  # As slow to load as SymPy, so only for a file that has units.
 
-    return pint.UnitRegistry(non_int_type=Fraction)
+    # Started empty, it does not work out every unit in advance, which would double the time.
+    registry = pint.UnitRegistry(None, non_int_type=Fraction, on_redefinition="ignore")
+    for definitions in (files("pint") / "default_en.txt", files("pgnn_dsl.semantics") / "units.txt"):
+        registry.load_definitions(str(definitions))
+    return registry

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 Powers = tuple[tuple[str, Fraction], ...]
+TEMPERATURE = (("[temperature]", 1),)
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,17 @@ class Unit:
     scale: Fraction = Fraction(1)
     zero: Fraction = Fraction(0)
     names: Powers = ()
-    spelling: str | None = field(default=None)  # As the file wrote it; None for a unit that was computed.
+    spelling: str | None = None  # As the file wrote it; None for a unit that was computed.
+    is_interval: bool = field(
+        default=False, compare=False
+    )  # Its degrees are differences: delta_degC, degC/m.
 
     def __mul__(self, other: Unit) -> Unit:
         if ONE in (self, other):
             return other if self == ONE else self
         dimensions = tuple(sorted(_merged(self.dimensions + other.dimensions)))
-        return Unit(dimensions, _bounded(self.scale * other.scale), names=_merged(self.names + other.names))
+        scale, names = _bounded(self.scale * other.scale), _merged(self.names + other.names)
+        return Unit(dimensions, scale, names=names, is_interval=self.is_interval or other.is_interval)
 
     def __pow__(self, exponent: Fraction | int) -> Unit:
         if self == ONE or exponent == 1:
@@ -32,41 +37,43 @@ class Unit:
         rounded = float(self.scale) ** float(exponent)
         if not rounded:
             raise OverflowError
-        scale = self.scale ** int(exponent) if exponent.denominator == 1 else Fraction(f"{rounded:.15g}")
+        is_exact = exponent.denominator == 1 and abs(exponent) < 20
+        scale = self.scale ** int(exponent) if is_exact else Fraction(f"{rounded:.15g}")
         dimensions, names = (
             _merged((name, power * exponent) for name, power in powers)
             for powers in (self.dimensions, self.names)
         )
-        return Unit(dimensions, _bounded(scale), names=names)
+        return Unit(dimensions, _bounded(scale), names=names, is_interval=self.is_interval)
 
     @property
     def difference(self) -> Unit:
         """The unit of the distance between two points of this one."""
         if not self.zero:
             return self
-        return replace(self, zero=Fraction(0), spelling=f"delta_{self}".replace("°", "deg"))
+        return replace(self, zero=Fraction(0), spelling=f"delta_{self.names[0][0]}", is_interval=True)
 
     @property
     def has_temperature(self) -> bool:
         return any(name == "[temperature]" for name, _ in self.dimensions)
 
     @property
+    def is_temperature_rate(self) -> bool:
+        """Such as K/km and K/day, whose kelvins can only be a difference."""
+        return len(self.names) > 1 and [name for name, power in self.names if power > 0] == ["K"]
+
+    @property
     def is_scaled_number(self) -> bool:
         """Such as % or deg, beside which a bare number could mean two things. km/m, computed, is not."""
         return not self.dimensions and self.scale != 1 and (self.spelling is not None or len(self.names) == 1)
 
+    def is_written_with(self, *names: str) -> bool:
+        return any(name in names for name, _ in self.names)
+
+    def per(self, other: Unit) -> str:
+        return _spelled(_merged((*self.names, *((name, -power) for name, power in other.names))))
+
     def __str__(self) -> str:
-        if self.spelling is not None:
-            return self.spelling
-        above = " ".join(_raised(name, power) for name, power in self.names if power > 0) or "1"
-        below = [_raised(name, -power) for name, power in self.names if power < 0]
-        return (
-            above
-            if not below
-            else f"{above}/{below[0]}"
-            if len(below) == 1
-            else f"{above}/({' '.join(below)})"
-        )
+        return _spelled(self.names) if self.spelling is None else self.spelling
 
 
 ONE = Unit()
@@ -85,6 +92,12 @@ def _bounded(scale: Fraction) -> Fraction:
     if not rounded or math.isinf(1 / rounded):
         raise OverflowError
     return scale if scale.numerator.bit_length() < 1200 else Fraction(rounded)
+
+
+def _spelled(names: Powers) -> str:
+    above = " ".join(_raised(name, power) for name, power in names if power > 0) or "1"
+    below = " ".join(_raised(name, -power) for name, power in names if power < 0)
+    return f"{above}/({below})" if " " in below else f"{above}/{below}".removesuffix("/")
 
 
 def _raised(name: str, power: Fraction) -> str:

@@ -36,9 +36,15 @@ class Builder:
     def _items(self, span: Span, *items: Node) -> tuple[Node, ...]:
         return items
 
-    options = bindings = names = parameters = _items
+    def _indices(self, span: Span, *items: Node) -> tuple[Node, ...]:
+        if len(items) > limits.INDICES:
+            raise Fault(Code.LIMIT, f"more than {limits.INDICES} axes or indices", span, "merge some")
+        return items
+
+    options = parameters = _items
+    bindings = names = _indices
     option, binding, slice, subscript = nodes.Option, nodes.Binding, nodes.Slice, nodes.Subscript
-    const, parameter, power, conditional = nodes.Const, nodes.Parameter, nodes.Power, nodes.Conditional
+    const, parameter, conditional = nodes.Const, nodes.Parameter, nodes.Conditional
     indexed_definition, function, reduction = nodes.Definition, nodes.Function, nodes.Reduction
 
     # Statements
@@ -97,6 +103,18 @@ class Builder:
 
     superscript = number
 
+    def power(self, span: Span, base: Node, exponent: Node) -> Node:
+        # In `5.67 × 10⁻⁸ [W]` the number before the unit is the whole power of ten.
+        is_ten = isinstance(base, nodes.Number) and base.value == 10 and not base.unit
+        if (
+            is_ten
+            and isinstance(exponent, nodes.Number)
+            and exponent.unit
+            and exponent.value.denominator == 1
+        ):
+            return nodes.Number(span, read_number(f"1e{exponent.value}", span), exponent.unit)
+        return nodes.Power(span, base, exponent)
+
     def signed(self, span: Span, sign: Token, operand: Node) -> Node:
         if sign.type == "PLUS":
             return operand
@@ -138,18 +156,21 @@ class Builder:
 
     def unit(self, span: Span, *parts: Unit | Token) -> Unit:
         factors: list[tuple[Name | Fraction, Fraction]] = []
-        dividing = divided = False
+        previous, operator, has_divided = None, "", False
         for part in parts:
             if isinstance(part, Token):
-                dividing = part.type == "DIVIDE"
+                operator = "/" if part.type in ("DIVIDE", "PER") else "*"
                 continue
-            if divided and not dividing:
-                message = f"`{span.text}` can be read in two ways"
-                hint = "put the whole denominator in brackets, as in `J/(kg K)`"
-                raise Fault(Code.AMBIGUOUS_UNIT, message, span, hint)
-            factors += [(base, -power if dividing else power) for base, power in part.factors]
-            divided, dividing = dividing, False
+            if has_divided and operator != "/":
+                raise _two_readings(span, "put the whole denominator in brackets, as in `J/(kg K)`")
+            if previous and _may_be_exponent(previous, operator, part):
+                raise _two_readings(span, "write an exponent as in `m^2` or `m^(1/3)`, and a factor first")
+            factors += [(base, -power if operator == "/" else power) for base, power in part.factors]
+            previous, operator, has_divided = part, "", operator == "/"
         return Unit(span, tuple(factors))
+
+    def no_unit(self, span: Span, dash: Token) -> Unit:
+        return Unit(span, ())
 
     def unit_power(self, span: Span, unit: Unit, exponent: Fraction | None) -> Unit:
         if exponent is None:
@@ -160,7 +181,12 @@ class Builder:
         return Unit(span, factors)
 
     def unit_name(self, span: Span, token: Token) -> Unit:
-        return Unit(span, ((Name(span, canonical_name(token.replace("º", "°"))), Fraction(1)),))
+        return Unit(span, ((Name(span, canonical_name(str(token))), Fraction(1)),))
+
+    def scale_name(self, span: Span, token: Token) -> Unit:
+        delta = "delta_" if token.startswith(("delta_", "Δ")) else ""
+        scale = next(letter for letter in "CFK" if letter in token.upper())
+        return Unit(span, ((Name(span, f"{delta}deg{scale}"), Fraction(1)),))
 
     def unit_factor(self, span: Span, digits: Token) -> Unit:
         factor = read_number(digits, span)
@@ -177,6 +203,17 @@ class Builder:
 
 
 _EXPONENT_OPERATORS = {"PLUS", "MINUS", "DIVIDE"}
+
+
+def _two_readings(unit: Span, hint: str) -> Fault:
+    return Fault(Code.AMBIGUOUS_UNIT, f"`{unit.text}` can be read in two ways", unit, hint)
+
+
+def _may_be_exponent(previous: Unit, operator: str, part: Unit) -> bool:
+    """As the last number is in `m 2` and in `m^1/3`."""
+    if not part.span.text[0].isdigit():
+        return False
+    return not operator or (operator == "/" and any(mark in previous.span.text for mark in "^*"))
 
 
 def _operands_and_operators(parts: tuple) -> tuple[tuple[Node, ...], tuple[str, ...]]:

@@ -1,5 +1,6 @@
 """What a file may ask for. Past these it is refused before any slow work starts."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,8 @@ EXPONENT = 1_000
 EXPANDED_NODES = 1_000_000
 EXPANDED_DEPTH = 600  # Room for NESTING brackets that each hold a condition, a sum, a product and a call.
 DERIVATIVE_NODES = 20_000
+DERIVATIVE_ORDER = 8
+INDICES = 32  # Of one input, definition or `over`; a tensor has at most 64 dimensions.
 SUBSCRIPT = 1 << 31
 ERRORS = 200
 
@@ -28,3 +31,15 @@ def deep_recursion() -> Iterator[None]:
         yield
     finally:
         sys.setrecursionlimit(before)
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Checking makes many objects and frees few, so that collecting would take a third of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,6 +1,7 @@
-"""What names and numbers mean, however they were typed or pasted."""
+"""What words and numbers mean, however they were typed or pasted."""
 
 import math
+import re
 import unicodedata
 from decimal import Decimal
 from fractions import Fraction
@@ -8,6 +9,11 @@ from fractions import Fraction
 from pgnn_dsl.diagnostics.codes import Code
 from pgnn_dsl.diagnostics.diagnostic import Fault
 from pgnn_dsl.diagnostics.source import Span
+
+KEYWORDS = ("axis", "var", "const", "param", "def", "extern", "use")
+CLAUSES = ("within", "over", "where", "with")
+RESERVED = (*CLAUSES, "if", "else", "and", "or", "not", "in")
+WORD = re.compile(r"[^\W\d]\w*")
 
 _ASCII = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻−–‐‑×·⋅∙∗÷∕", "0123456789+-----*****//")
 _COMPARATORS = {"=": "==", "≠": "!="} | dict.fromkeys("≤⩽≦", "<=") | dict.fromkeys("≥⩾≧", ">=")

@@ -1,0 +1,90 @@
+"""`diff`: along an axis by a stencil, or with respect to an input by the chain rule."""
+
+from sympy import Expr
+
+from pgnn_dsl.diagnostics.codes import Code
+from pgnn_dsl.diagnostics.diagnostic import Fault
+from pgnn_dsl.semantics import chain_rule, stencils
+from pgnn_dsl.semantics.arithmetic import times_unit
+from pgnn_dsl.semantics.expressions import Read, parts
+from pgnn_dsl.semantics.faults import Abandoned
+from pgnn_dsl.semantics.indexing import Indexing
+from pgnn_dsl.semantics.program import Input
+from pgnn_dsl.semantics.references import name_of
+from pgnn_dsl.semantics.scope import CONSTANT, Reader, Scope, Tables
+from pgnn_dsl.semantics.subscripts import Index, Subscript
+from pgnn_dsl.semantics.values import Value
+from pgnn_dsl.syntax import limits, nodes
+
+Variable = nodes.Name | nodes.Indexed
+
+
+class Derivatives:
+    def __init__(self, tables: Tables, indexing: Indexing, reader: Reader) -> None:
+        self._tables, self._indexing, self._read = tables, indexing, reader
+
+    def diff(self, node: nodes.Call, by: Variable, scope: Scope) -> Value:
+        tables = self._tables
+        operand = self._read.number(node.arguments[0], scope)
+        order = self._order(node.arguments[2]) if len(node.arguments) > 2 else 1
+        name, axis = self._meaning(by, scope)
+        if axis and isinstance(by, nodes.Name):
+            spaced = tables.spaced(axis, by.span)
+            if order > 2:
+                message = "three points give derivatives up to the second"
+                hint = f"nest them: `diff(diff(u, {name}, 2), {name})`"
+                raise Fault(Code.BAD_DERIVATIVE, message, node.span, hint)
+            expr, unit = stencils.derivative(tables, operand.expr, spaced, order, operand.span), spaced.unit
+        elif name in tables.inputs and tables.inputs[name].kind == "real":
+            variable = tables.inputs[name]
+            expr, unit = operand.expr, variable.unit
+            point = chain_rule.point_of(
+                tables, expr, variable, self._given(by, variable, scope), operand.span
+            )
+            for _ in range(order):
+                expr = _within_limit(chain_rule.differentiate(tables, expr, point), node)
+        else:
+            self._read.value(by, scope)
+            message = f"`{by.span.text}` is neither an input nor an axis"
+            hint = "differentiate by an input, or along an axis with `at` or `step`"
+            raise Fault(Code.BAD_DERIVATIVE, message, by.span, hint)
+        return times_unit(expr, operand.as_difference(), unit, -order, node.span)
+
+    def _meaning(self, by: Variable, scope: Scope) -> tuple[str, str | None]:
+        """The name that it stands for, and its axis if the derivative is to be taken along one."""
+        tables, name = self._tables, name_of(by)
+        local = scope.local.get(name, name)
+        if local is None:
+            raise Abandoned
+        if isinstance(local, Value):  # A variable that was passed to a function.
+            is_input = isinstance(local.expr, Read) and not local.expr.label.by
+            name = local.expr.label.name if is_input else ""
+        axis = tables.axes.get((local.axis or "") if isinstance(local, Index) else name)
+        return name, axis.name if axis and (axis.has_positions or name not in tables.inputs) else None
+
+    def _given(self, by: Variable, variable: Input, scope: Scope) -> dict[int, Subscript]:
+        """The subscripts that say which element of the variable is meant."""
+        if isinstance(by, nodes.Indexed):
+            return self._indexing.match(by, variable.axes, scope, len(variable.axes))
+        passed = scope.local.get(by.text)
+        subscripts = passed.expr.label.subscripts if isinstance(passed, Value) else ()
+        return {
+            position: subscript
+            for position, subscript in enumerate(subscripts)
+            if subscript.lone_atom != Index.elementwise(variable.axes[position])
+        }
+
+    def _order(self, written: nodes.Node) -> int:
+        order = self._read.number(written, CONSTANT).expr
+        if not order.is_Integer or not 1 <= order <= limits.DERIVATIVE_ORDER:
+            message = f"the order must be a whole number from 1 to {limits.DERIVATIVE_ORDER}"
+            raise Fault(Code.BAD_DERIVATIVE, message, written.span, "write `diff(u, x)` or `diff(u, x, 2)`")
+        return int(order)
+
+
+def _within_limit(expr: Expr, node: nodes.Call) -> Expr:
+    if sum(len(part.args) for part in parts(expr)) > limits.DERIVATIVE_NODES:
+        message = f"written out, this derivative has more than {limits.DERIVATIVE_NODES:,} parts"
+        hint = "compute the inner expression in the model, and pass it as an input"
+        raise Fault(Code.LIMIT, message, node.span, hint)
+    return expr
