@@ -52,6 +52,10 @@ class Position(Form):
     """A subscript's integer, as a value. Label: the Subscript. With an axis it is bounded as a read is."""
 
 
+class Steps(Position):
+    """A point's coordinate on a stepped axis, in steps: its integer, except in a table."""
+
+
 class Apply(Form):
     """A built-in function of its arguments. Label: its name."""
 

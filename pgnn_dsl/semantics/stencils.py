@@ -8,8 +8,8 @@ from pgnn_dsl.diagnostics.codes import Code
 from pgnn_dsl.diagnostics.diagnostic import Fault
 from pgnn_dsl.diagnostics.source import Span
 from pgnn_dsl.semantics.expressions import (
-    Position,
     Read,
+    Steps,
     add,
     divide,
     free_indices,
@@ -30,7 +30,7 @@ TWO = Integer(2)
 
 def coordinate(tables: Tables, axis: Axis, at: Subscript) -> Expr:
     if axis.coordinate is None:
-        return multiply(number(axis.step), Position(at))
+        return multiply(number(axis.step), Steps(at))
     axes = tables.inputs[axis.coordinate].axes
     subscripts = (at if name == axis.name else Subscript.of(Index.elementwise(name)) for name in axes)
     return Read(Access(axis.coordinate, tuple(subscripts)))
