@@ -65,7 +65,8 @@ class Loss:
             measure += f" in {self._math(unit)}"
         term = f"{self._term(constraint)} = {write.sign(constraint.reduce)} {self._penalty(constraint)}"
         closing = f"Its term is {self._math(term)}, where {self._math(self._residual)} is {measure}."
-        opening = f"The constraint {self._math(write.upright(constraint.name))} requires{self._range(node, constraint)} that"
+        name = self._math(write.upright(constraint.name))
+        opening = f"The constraint {name} requires{self._range(node, constraint)} that"
         return "\n".join([write.sentence(opening), write.equation(pieces), write.sentence(closing)])
 
     def _range(self, node: nodes.Constraint, constraint: Constraint) -> str:

@@ -100,19 +100,8 @@ class Scope:
                 return self._guarded(self._read(access), guard)
             case Pow():
                 return out.binary(self.tensor(expr.base, guard), "**", out.literal(int(expr.exp)))
-            case Apply("clamp", args):  # torch.clamp loses the gradient of equal bounds.
-                value, low, high = (self.tensor(arg, guard) for arg in args)
-                return out.call("torch.clamp_max", out.call("torch.clamp_min", value, low), high)
             case Apply(name, args):
-                function, arguments = (
-                    f"torch.{BUILTINS[name].torch}",
-                    [self.tensor(arg, guard) for arg in args],
-                )
-                return (
-                    out.call("root", function, *arguments)
-                    if BUILTINS[name].is_root
-                    else out.call(function, *arguments)
-                )
+                return self._applied(name, [self.tensor(arg, guard) for arg in args])
             case Extern((name, by), args):
                 supplied = out.subscripted(out.code("data.functions"), [out.literal(name)])
                 arguments = [self._guarded(self.tensor(arg, guard), guard) for arg in args]
@@ -144,6 +133,12 @@ class Scope:
                 shifts = {**self._shifts, index: self._shifts.get(index, 0) + by}
                 return Scope(self._function, self.indices, shifts).tensor(body, guard)
         return self._guarded(self._reduced(expr, guard), guard)
+
+    def _applied(self, name: str, arguments: list[Code]) -> Code:
+        call, function = self._out.call, f"torch.{BUILTINS[name].torch}"
+        if name == "clamp":  # In one step, torch loses the gradient of equal bounds.
+            return call("torch.clamp_max", call("torch.clamp_min", *arguments[:2]), arguments[2])
+        return call("root", function, *arguments) if BUILTINS[name].is_root else call(function, *arguments)
 
     def _guarded(self, value: Code, guard: Guard) -> Code:
         return self._out.call("guard", value, guard).hinted(value.hint) if guard else value

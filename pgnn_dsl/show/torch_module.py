@@ -16,7 +16,7 @@ _HEADER = '''"""Physical laws as a PyTorch module, written by `pgnn-dsl show --a
     laws = Laws()
     loss = laws(**inputs)  # also laws.terms(...) and laws.residuals(...)
 
-Each constraint is a function that returns its indices, residual and penalty, and where its instances are kept.
+Each constraint is a function that returns its indices, its residual, its penalty and the instances to keep.
 A value has DIMS dimensions: the batch, then one for each index. Constants and units are already folded in.
 """
 

@@ -128,7 +128,7 @@ def batch_shape(given: Mapping[str, Tensor]) -> tuple[tuple[int, ...], set[str]]
 
 
 class Array:
-    """An input that takes indices as subscripts. One that leaves its axis is clamped: that value goes unused."""
+    """An input that takes indices as subscripts. One off its axis is clamped: that value goes unused."""
 
     def __init__(self, values: Tensor) -> None:
         self.values = values

@@ -10,7 +10,7 @@ from pgnn_dsl.show.prelude.declared import DERIVATIVES, INPUTS
 
 
 def diff(data: Data, name: str, *variables: str) -> Array:
-    """An input's derivative by other inputs. Its axes are the input's, then those of each variable that it lacks."""
+    """An input's derivative by others. It has the input's axes, then each variable's other ones."""
     with torch.inference_mode(False), torch.enable_grad():
         return Array(derivative(data, name, *variables).to(data.device, data.dtype))
 
