@@ -108,6 +108,13 @@ class Constraints(torch.nn.Module):
 
         return traced(self.evaluator, result, given, dict(self.params.items()))
 
+    def _repr_markdown_(self) -> str:
+        """How a notebook shows it."""
+        from pgnn_dsl.show.latex import Markdown
+        from pgnn_dsl.show.methods import methods
+
+        return methods(self._bundle, Markdown(), self._constants)
+
     def extra_repr(self) -> str:
         names = [constraint.name for constraint in self.program.constraints]
         return ", ".join(names[:20]) + f" and {len(names) - 20} more" * (len(names) > 20)
