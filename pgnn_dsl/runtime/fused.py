@@ -13,6 +13,7 @@ from pgnn_dsl.kernels.kernel import Kernel
 from pgnn_dsl.kernels.machine import Machine, this_machine
 from pgnn_dsl.kernels.samples import Given, Problem, Term, runs_across_samples, with_most_samples
 from pgnn_dsl.plan.forms import Source
+from pgnn_dsl.runtime.backward import needs_plain_backward, plain_backward
 from pgnn_dsl.runtime.schedule import CPU, Schedule, Task
 from pgnn_dsl.semantics.expressions import TRUE
 from pgnn_dsl.semantics.program import Program
@@ -147,34 +148,11 @@ class _Terms(torch.autograd.Function):
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
         (fused, factors, bet, gradients), tensors = ctx.state, ctx.saved_tensors
         ctx.state = fused, factors, None, None  # They are autograd's now, to keep or to add to.
-        if torch.is_grad_enabled() or not all(map(_is_plain_number, upstream)):
-            return None, *_replayed(fused.replay, tensors, upstream, ctx.needs_input_grad[1:])
+        if needs_plain_backward(upstream):
+            return None, *plain_backward(fused.replay, tensors, upstream)
         seeds = fused.seeds([each.item() for each in upstream], factors)
         return None, *(gradients if seeds == bet else fused.run(tensors, seeds)[1])
 
 
 # Function.apply first prepares for transforms, which kernels never run under; that is a tenth of a small call.
 _apply = super(torch.autograd.Function, _Terms).apply  # type: ignore[misc]
-
-
-def _is_plain_number(upstream: Tensor) -> bool:
-    return type(upstream) is Tensor and torch._C._has_storage(upstream)  # Under vmap it has none.
-
-
-def _replayed(
-    replay: Replay, tensors: Sequence[Tensor], upstream: Sequence[Tensor], needed: Sequence[bool]
-) -> list[Tensor | None]:
-    """Gradients by plain operations, which can be differentiated again."""
-    keeps_graph = torch.is_grad_enabled()
-    with torch.enable_grad():
-        # Views, since one input may have been computed from another.
-        views = [each.view_as(each) for each in tensors]
-        pairs = [pair for pair in zip(replay(views), upstream, strict=True) if pair[0].requires_grad]
-    wanted = [view for view, is_needed in zip(views, needed, strict=True) if is_needed]
-    outputs, seeds = zip(*pairs, strict=True) if pairs else ((), ())
-    found = iter(
-        torch.autograd.grad(outputs, wanted, seeds, create_graph=keeps_graph, allow_unused=True)
-        if pairs
-        else ()
-    )
-    return [next(found, None) if is_needed else None for is_needed in needed]

@@ -20,10 +20,13 @@ _ORDINARY = frozenset([Tensor, torch.nn.Parameter])
 
 
 def can_run_kernels(tensors: Mapping[str, Tensor]) -> bool:
-    """Not while torch records or transforms operations: it cannot see into a kernel."""
+    return _ORDINARY.issuperset(map(type, tensors.values())) and sees_numbers()
+
+
+def sees_numbers() -> bool:
+    """False while torch records or transforms operations, which must then all be its own."""
     return (
-        _ORDINARY.issuperset(map(type, tensors.values()))
-        and not torch._C._are_functorch_transforms_active()
+        not torch._C._are_functorch_transforms_active()
         and not torch._C._len_torch_dispatch_stack()
         and not torch._C._is_tracing()
         and forward_ad._current_level < 0
