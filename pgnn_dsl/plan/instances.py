@@ -1,5 +1,7 @@
 """Which points are instances: not those that `where` drops, that read a gap, or that average nothing."""
 
+from collections.abc import Callable
+
 from sympy import Expr, Pow, S
 
 from pgnn_dsl.plan.forms import both, either, mask_of, neither, own_subscripts
@@ -13,7 +15,7 @@ def kept_instances(
     program: Program, residual: Expr, condition: Expr, masked: frozenset[str]
 ) -> tuple[Expr, Expr]:
     """Where there is an instance, and where it is NaN because one of its conditions reads a NaN."""
-    compares_nan = reach(_compares_nan)
+    compares_nan = meets_nan()
 
     def averages_nothing(part: Expr) -> Expr:
         if not isinstance(part, Reduce) or part.label[0] in ("sum", "prod"):
@@ -27,6 +29,11 @@ def kept_instances(
         either(meets(condition), both(condition, meets(residual))) for meets in (drops, compares_nan)
     )
     return both(neither(is_dropped), either(compares_nan(condition), condition)), is_nan
+
+
+def meets_nan() -> Callable[[Expr], Expr]:
+    """Gives for an expression the condition that one of the comparisons which it makes reads a NaN."""
+    return reach(_compares_nan)
 
 
 def _reads_gap(part: Expr, program: Program, masked: frozenset[str]) -> Expr:

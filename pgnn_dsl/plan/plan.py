@@ -44,6 +44,7 @@ class Plan:
     penalty: Expr
     is_loose: bool  # A subscript may leave its axis, at points whose value is not used.
     cancelled: Expr  # The residual before its reductions are lowered and its shifts shared.
+    written: Expr  # The residual as it was written, and 0 where its condition fails.
     fixed_points: tuple[Limit, ...]
     averaged: tuple[Loop, ...]  # Those of a mean, min or max, which has no value if one is empty.
 
@@ -116,6 +117,7 @@ def make_plan(program: Program, constraint: Constraint, masked: frozenset[str] =
             penalty,
             bounds.is_loose,
             residual,
+            branch(bounded.condition, bounded.body, S.Zero),
             tuple(bounded.pending),
             averaged,
         )

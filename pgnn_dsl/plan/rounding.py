@@ -11,12 +11,14 @@ from pgnn_dsl.semantics.expressions import (
     Apply,
     Branch,
     Compare,
+    Position,
     Read,
     Reduce,
     add,
     divide,
     join,
     multiply,
+    parts,
 )
 
 
@@ -36,6 +38,8 @@ def magnitude(residual: Expr) -> Expr:
             case Reduce(("prod", loops), (body, condition)):
                 nonzero = join("and", condition, Compare("!=", body, S.Zero))
                 return multiply(size, Reduce(("sum", loops), divide(visit(body), call("abs", body)), nonzero))
+            case Reduce(("min" | "max", loops), (body, condition)) if _joins_index_inputs(condition):
+                return Reduce(("max", loops), visit(body), condition)  # Still a scatter, as the next is not.
             case Reduce(("min" | "max", loops), (body, condition)):
                 return Reduce(("max", loops), visit(body), join("and", condition, Compare("==", body, expr)))
             case Reduce(label, (body, condition)):
@@ -47,7 +51,12 @@ def magnitude(residual: Expr) -> Expr:
                 passed_on = [
                     multiply(call("abs", slope), visit(arg)) for slope, arg in pairs if not arg.is_Number
                 ]
-                return call("max", size, add(*passed_on))
+                return call("max", size, add(*passed_on)) if isinstance(expr, Apply) else add(*passed_on)
         return size
 
     return visit(residual)
+
+
+def _joins_index_inputs(condition: Expr) -> bool:
+    sides = (part.args for part in parts(condition) if isinstance(part, Compare))
+    return any(all(isinstance(side, Position) and side.label.gathers for side in pair) for pair in sides)

@@ -25,6 +25,7 @@ class Outcome:
     worst: dict[str, Any]  # The place of the first NaN, or else of the largest violation; empty if that is 0.
     instances: Instances = field(repr=False)
     cause: str | None = None  # Why its term or its gradient is not finite.
+    trouble: tuple[int, str] | None = field(default=None, repr=False)  # The cause's position, and its text.
     shown: Field | None = field(default=None, repr=False)  # What its worst profiles are drawn of.
 
     @classmethod
@@ -44,7 +45,14 @@ class Outcome:
         """With other labels for the same instances."""
         instances = replace(self.instances, places=places)
         worst = instances.place(int(instances.violation.argmax())) if self.max else {}
-        return replace(self, instances=instances, worst=worst)
+        return replace(self, instances=instances, worst=worst).because(self.trouble)
+
+    def because(self, trouble: tuple[int, str] | None) -> "Outcome":
+        """With a cause, found at this position of the flattened instances."""
+        if trouble is None:
+            return self
+        place = ", ".join(f"{axis}={label_text(at)}" for axis, at in self.instances.place(trouble[0]).items())
+        return replace(self, trouble=trouble, cause=f"at {place}, {trouble[1]}" if place else trouble[1])
 
     def worst_places(self, count: int = 5) -> list[tuple[float, dict[str, Any]]]:
         """The largest violations, each with its place."""

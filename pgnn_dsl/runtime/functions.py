@@ -29,17 +29,26 @@ def apply_root(base: Tensor, exponent: Tensor | float = 0.5) -> Tensor:
 
 
 def apply_extern(
-    name: str, function: Callable[..., Tensor], arguments: list[Tensor], by: tuple[int, ...]
+    name: str,
+    function: Callable[..., Tensor],
+    arguments: list[Tensor],
+    by: tuple[int, ...],
+    training_dtype: torch.dtype | None,
 ) -> Tensor:
-    """Its value, or its derivative by the arguments at these positions."""
+    """Its value, or its derivative by the arguments at these positions. A report gives `training_dtype`."""
     arguments = list(torch.broadcast_tensors(*arguments))
     if by:
 
         def total(*at: Tensor) -> Tensor:
-            return apply_extern(name, function, list(at), by[:-1]).sum()
+            return apply_extern(name, function, list(at), by[:-1], training_dtype).sum()
 
         return torch.func.grad(total, argnums=by[-1])(*arguments)
-    result = function(*arguments)
+    try:
+        result = function(*arguments)
+    except RuntimeError:
+        if training_dtype is None:
+            raise
+        result = function(*(each.to(training_dtype) for each in arguments))  # Its weights refuse float64.
     if not isinstance(result, Tensor) or (arguments and result.shape != arguments[0].shape):
         found = f"shape {list(result.shape)}" if isinstance(result, Tensor) else type(result).__name__
         raise InputError(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, reduce
 
 import torch
@@ -49,6 +49,10 @@ class Data:
         """Constraints on the same points share what they have computed."""
         # Only the values are kept: a cycle through the frame would hold tensors until the next collection.
         return Frame(self, ranges, self._done.setdefault(tuple(ranges.items()), {}))
+
+    def on(self, arrays: dict[Source, Tensor]) -> Data:
+        """With other arrays, and nothing computed yet."""
+        return replace(self, arrays=arrays, _done={}, _constants={})
 
     def constant(self, value: float) -> Tensor:
         if value not in self._constants:
@@ -118,7 +122,7 @@ class Frame(Grid):
                 return apply_builtin(name, [self.tensor(arg, guard) for arg in args])
             case Extern((name, by), args):
                 arguments = [self._harmless(self.tensor(arg, guard), guard) for arg in args]
-                return apply_extern(name, self.data.functions[name], arguments, by)
+                return apply_extern(name, self.data.functions[name], arguments, by, self.data.compare_as)
             case Branch():
                 return self._branch(expr, guard)
             case Compare(symbol, (left, right)):

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pgnn_dsl.reports.report import Instances, Outcome, Report
 from pgnn_dsl.runtime.call import Call
+from pgnn_dsl.runtime.explain import Explainer
 from pgnn_dsl.runtime.scaling import like
 from pgnn_dsl.runtime.schedule import Task
 
@@ -18,7 +19,8 @@ def make_report(call: Call) -> Report:
     """`call` is exact: it computes in float64."""
     with torch.no_grad():
         prepare_judging(call)
-        return Report([_outcome(call, task) for task in call.schedule.tasks])
+        explainer = Explainer(call)
+        return Report([_outcome(call, task).because(explainer.trouble(task)) for task in call.schedule.tasks])
 
 
 def prepare_judging(call: Call) -> None:
@@ -27,10 +29,26 @@ def prepare_judging(call: Call) -> None:
     for (name, by), values in data.arrays.items():
         if by and values.numel():  # Terms that cancelled inside the model have left their rounding behind.
             data.magnitudes[name, by] = values.abs().nan_to_num(0, 0, 0).max().expand(values.shape)
-        elif name in call.setting.scalings:
-            physical = call.tensors[name]
-            mean = like(call.setting.scalings[name].mean, physical)
-            data.magnitudes[name, by] = ((physical - mean).abs() + abs(mean)).reshape(values.shape)
+        elif values.is_floating_point() and (sizes := _magnitudes(call, name)) is not None:
+            data.magnitudes[name, by] = sizes.reshape(values.shape)
+
+
+def _magnitudes(call: Call, name: str) -> Tensor | None:
+    """What an input's rounding error is, in units of the coarsest input's; None for its absolute value.
+
+    Beside a prediction in float32, a time in float64 or in whole seconds is as good as exact.
+    """
+    dtype = torch.float32 if name in call.setting.program.params else call.schedule.layout.dtypes.get(name)
+    limits = torch.finfo(dtype if dtype and dtype.is_floating_point else torch.float64)
+    scaling, physical = call.setting.scalings.get(name), call.tensors[name]
+    if not scaling and limits.eps == call.schedule.epsilon and dtype != torch.float16:
+        return None
+    mean = like(scaling.mean, physical) if scaling else 0
+    stored = (physical - mean).abs() + limits.tiny  # Below `tiny` the steps shrink no further.
+    computed = min(
+        torch.finfo(torch.float32).eps, call.schedule.epsilon
+    )  # At worst the mean is added in this.
+    return (limits.eps * stored + computed * abs(mean)) / call.schedule.epsilon
 
 
 def judge(call: Call, task: Task) -> tuple[Tensor, Tensor, Tensor]:
