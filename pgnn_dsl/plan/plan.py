@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from sympy import Expr, S
+from sympy import Expr, Pow, S
 
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.plan.bounds import Bounds
@@ -16,6 +16,8 @@ from pgnn_dsl.plan.sharing import share_shifts
 from pgnn_dsl.semantics.builtins import BUILTINS, call
 from pgnn_dsl.semantics.expressions import (
     Apply,
+    Branch,
+    Compare,
     Position,
     Reduce,
     branch,
@@ -124,6 +126,8 @@ def make_plan(program: Program, constraint: Constraint, masked: frozenset[str] =
 
 
 def _spelled_out(part: Expr) -> Expr:
+    if isinstance(part, Pow) and part.exp == 0:  # NaN^0 is 1, but a NaN that is compared is never hidden.
+        return Branch(None, Compare("==", part.base, part.base), S.One, S.One)
     builtin = BUILTINS[part.label] if isinstance(part, Apply) else None
     return builtin.formula(*part.args) if builtin and builtin.formula and not builtin.torch else part
 

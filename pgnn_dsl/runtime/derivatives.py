@@ -79,7 +79,8 @@ class Derivatives:
         return values.reshape(self._layout.flat_shape(name, self._inputs[name].axes))
 
     def _require_connection(self, pairs: set[tuple[str, str]]) -> None:
-        for name, variable in sorted(pairs):
+        # A model's outputs first: if they are cut off from a variable, that is why the others fail too.
+        for name, variable in sorted(pairs, key=lambda pair: (not self._raw[pair[0]].requires_grad, pair)):
             if self._graphs[name].reaches(self._raw[variable]):
                 self._require_pointwise(name, variable)
                 continue
@@ -93,9 +94,12 @@ class Derivatives:
             elif not self._raw[name].requires_grad:
                 advice = "it has no autograd history: it is data, or was detached, or computed under no_grad"
             else:
-                advice = f"pass the very tensor that the model was given as `{variable}`, not a slice or copy made later"
+                advice = (
+                    f"as `{variable}` pass the tensor that the model was given, not a later slice or copy"
+                )
             raise InputError(
-                f"`diff` needs the derivative of `{name}` by `{variable}`, but `{name}` was not computed from it; {advice}"
+                f"`diff` needs the derivative of `{name}` by `{variable}`, "
+                f"but `{name}` was not computed from it; {advice}"
             )
 
     def _is_level(self, name: str, variable: str) -> bool:
@@ -149,17 +153,22 @@ class Derivatives:
         pairing = self._pairing(name, value, variable)
         if (pairing.shape[0] > 1 and 0 not in pairing.common) or _interact(value, points, pairing):
             self._probes.forget()
+            shared = [axis for axis in self._inputs[name].axes if axis in self._inputs[variable].axes]
+            if_components = (
+                f". If `{shared[-1]}` counts components, give `{name}` an axis of its own for them" if shared else ""
+            )
             raise InputError(
-                f"`{name}` at one point depends on `{variable}` at other points, as under batch normalisation, "
-                f"attention or recurrence, so `diff({name}, {variable})` has no pointwise value; use a model "
-                "that treats each point alone, or take differences on an axis with `at` or `step`"
+                f"`{name}` at one point depends on `{variable}` at other points, as under batch "
+                f"normalisation, attention or recurrence, so `diff({name}, {variable})` has no pointwise "
+                "value; use a model that treats each point alone, or take differences on an axis with `at` "
+                f"or `step`{if_components}"
             )
 
 
 def _pull(
     value: Tensor, variables: list[Tensor], seed: Tensor | None, keeps_graph: bool
 ) -> tuple[Tensor, ...]:
-    """Gradients of `(seed * value).sum()`; zeros where it does not depend on a variable, as for a line's slope."""
+    """Gradients of `(seed * value).sum()`; zeros where it does not depend on one, as for a line's slope."""
     if not variables or not value.requires_grad:
         return tuple(map(torch.zeros_like, variables))
     seed = torch.ones_like(value) if seed is None else seed

@@ -122,21 +122,21 @@ class Explainer:
         named = [(part, region) for part, region in path if quotes.of(part)]
         part, region = (named or path or [(task.plan.written, point)])[-1]
         value = self._number(part, region)
-        precision = str(self._dtype).removeprefix("torch.")
-        subject = f"`{quotes.of(part)}`" if named else "the residual"
-        if not path:
-            problem = f"the residual is {value:.6g}, and {'the term' if is_value else 'its gradient'} overflows {precision}"
-        elif isinstance(part, Read) and is_value:
+        if path and is_value and isinstance(part, Read):
             return f"it reads {self._element(part, region)}"
+        subject = f"`{quotes.of(part)}`" if named else "the residual"
+        precision = str(self._dtype).removeprefix("torch.")
+        if not path:
+            spoiled = "the term" if is_value else "the gradient"
+            problem = f"{spoiled} overflows {precision}: the residual is {value:.6g}"
         elif np.isfinite(value):
-            problem = f"the gradient of {subject} is not finite in {precision}"
+            problem = f"the gradient of {subject} is not finite"
         else:
-            problem = (
-                f"{subject} is {value} in {precision}{'' if is_value else ', which spoils the gradient'}"
-            )
-        values = [self._element(each, region) for each in islice(_own_reads(part), _MOST_VALUES + 1)]
-        shown = ", ".join(dict.fromkeys(values[:_MOST_VALUES])) + ", …" * (len(values) > _MOST_VALUES)
-        return f"{problem}, with {shown}" if shown else problem
+            problem = f"{subject} is {value}" + f" in {precision}" * bool(np.isinf(value))
+            problem += "" if is_value else ", which spoils the gradient"
+        reads = list(islice(_own_reads(part), _MOST_VALUES + 1))
+        shown = ", ".join(sorted({self._element(each, region) for each in reads[:_MOST_VALUES]}))
+        return f"{problem}, with {shown}{', …' * (len(reads) > _MOST_VALUES)}" if shown else problem
 
     def _descent(self, expr: Expr, point: _Region) -> Iterator[tuple[Expr, _Region]]:
         """Ever smaller parts that are troubled at this point, down to one whose own parts are not."""

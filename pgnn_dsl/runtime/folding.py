@@ -94,10 +94,10 @@ def _contracted(inner: Frame, body: Expr, count: int) -> Tensor | None:
     """As a matrix product, where the terms would far outnumber the elements that are multiplied."""
     if not isinstance(body, Mul):
         return None
-    whole = inner.shape_of(body)
-    largest = max(map(inner.shape_of, body.args), key=math.prod)
+    whole, factors = inner.shape_of(body), _factors(body)
+    largest = max(map(inner.shape_of, factors), key=math.prod)
     groups: dict[bool, list[Expr]] = {True: [], False: []}
-    for factor in body.args:
+    for factor in factors:
         groups[
             all(size in (1, most) for size, most in zip(inner.shape_of(factor), largest, strict=True))
         ].append(factor)
@@ -109,6 +109,10 @@ def _contracted(inner: Frame, body: Expr, count: int) -> Tensor | None:
         return None
     dims = list(range(len(whole)))
     return torch.einsum(inner.tensor(sides[0]), dims, inner.tensor(sides[1]), dims, dims[:-count])
+
+
+def _factors(expr: Expr) -> list[Expr]:
+    return [factor for arg in expr.args for factor in _factors(arg)] if isinstance(expr, Mul) else [expr]
 
 
 def _running_sum(frame: Frame, expr: Fold, guard: Guard) -> Tensor | None:

@@ -31,7 +31,7 @@ class Graph:
 class Probes:
     """Says when to test again that points do not interact, which costs two backward passes.
 
-    That is for each new kind of graph, and then ever more rarely: weights that start at zero hide it at first.
+    That is for each new kind of graph, then ever more rarely: weights that start at zero hide it at first.
     """
 
     def __init__(self) -> None:
