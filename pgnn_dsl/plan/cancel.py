@@ -12,8 +12,8 @@ from functools import cached_property
 
 from sympy import Add, Expr, Mul, Pow, S
 
-from pgnn_dsl.semantics.arithmetic import fraction
 from pgnn_dsl.semantics.expressions import Compare, add, integer_power, multiply, number, subtract, transform
+from pgnn_dsl.semantics.numbers import fraction
 
 _NEARLY = Fraction(1, 16)  # Terms cancel if at most this share of the largest is left.
 _DEEPEST = 6

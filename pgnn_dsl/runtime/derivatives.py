@@ -155,7 +155,9 @@ class Derivatives:
             self._probes.forget()
             shared = [axis for axis in self._inputs[name].axes if axis in self._inputs[variable].axes]
             if_components = (
-                f". If `{shared[-1]}` counts components, give `{name}` an axis of its own for them" if shared else ""
+                f". If `{shared[-1]}` counts components, give `{name}` an axis of its own for them"
+                if shared
+                else ""
             )
             raise InputError(
                 f"`{name}` at one point depends on `{variable}` at other points, as under batch "

@@ -73,7 +73,9 @@ def test_the_divergence_of_a_vector_field_is_right_or_refused():
     assert_equal(residuals("var x[k], v[k]\nsum(diff(v, x) over k) = 0", x=x, v=x**2), 2 * x.sum(-1))
     with pytest.raises(pgnn_dsl.InputError, match="an axis of its own"):
         residuals("var x[k], v[k]\nsum(diff(v, x) over k) = 0", x=x, v=x * x.flip(-1))
-    found = residuals("var x[k], v[c]\nsum(diff(v[c], x[k]) over c, k where c == k) = 0", x=x, v=x * x.flip(-1))
+    found = residuals(
+        "var x[k], v[c]\nsum(diff(v[c], x[k]) over c, k where c == k) = 0", x=x, v=x * x.flip(-1)
+    )
     assert_equal(found, x.sum(-1))
 
 
