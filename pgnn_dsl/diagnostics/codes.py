@@ -37,3 +37,10 @@ class Code(StrEnum):
     UNIT_MISMATCH = "unit-mismatch"
     TEMPERATURE_SCALE = "temperature-scale"
     CONVERTED_TWICE = "converted-twice"
+
+    UNUSED_INPUT = "unused-input"
+    ALWAYS_TRUE = "always-true"
+    NEVER_TRUE = "never-true"
+    CONTRADICTION = "contradiction"
+    OUTSIDE_DOMAIN = "outside-domain"
+    DROWNED_TERM = "drowned-term"

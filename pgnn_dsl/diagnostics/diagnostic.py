@@ -49,6 +49,10 @@ class Fault(Exception):
         self.diagnostic = Diagnostic(code, message, span, hint, labels)
 
 
+def warning(code: Code, message: str, span: Span, hint: str, *labels: Label) -> Diagnostic:
+    return Diagnostic(code, message, span, hint, labels, "warning")
+
+
 def did_you_mean(word: str, known: Iterable[str], otherwise: str = "") -> str:
     """A hint that offers the nearest known word."""
     # Comparing words is slow: bounded, so that a file of unknown names is still checked in linear time.

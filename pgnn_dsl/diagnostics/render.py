@@ -16,7 +16,7 @@ def render_all(diagnostics: Sequence[Diagnostic]) -> str:
 
 def render(diagnostic: Diagnostic) -> str:
     place, labels = diagnostic.span, diagnostic.labels
-    if not any(_contains(place, label.span) for label in labels):
+    if not any(place.contains(label.span) for label in labels):
         labels = (Label(place, ""), *labels)
     gutter = max(len(str(label.span.line)) for label in labels) + 2
     lines = [f"{place}: {diagnostic.severity}[{diagnostic.code}]: {diagnostic.message}"]
@@ -34,10 +34,6 @@ def render(diagnostic: Diagnostic) -> str:
         lines.append(f"{'':{gutter}} | {carets} {label.text}".rstrip())
     lines.append(f"{'':{gutter}} = hint: {diagnostic.hint}")
     return "\n".join(map(printable, lines))
-
-
-def _contains(outer: Span, inner: Span) -> bool:
-    return outer.source is inner.source and outer.start <= inner.start and inner.end <= outer.end
 
 
 def _excerpt(span: Span) -> tuple[str, str]:

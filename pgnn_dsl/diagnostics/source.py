@@ -52,6 +52,9 @@ class Span:
         text = " ".join(self.source.text[self.start : min(self.end, self.start + 200)].split())
         return text if len(text) <= 60 else text[:59] + "…"
 
+    def contains(self, inner: "Span") -> bool:
+        return self.source is inner.source and self.start <= inner.start and inner.end <= self.end
+
     def through(self, last: "Span") -> "Span":
         return Span(self.source, self.start, last.end) if last.source is self.source else self
 

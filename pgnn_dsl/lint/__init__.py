@@ -1,1 +1,1 @@
-"""Warnings about files that are valid but probably not meant."""
+"""Warnings about a file that is valid but would waste a training run. Each rests on a proof or an example."""

@@ -1,12 +1,18 @@
 """All that can be said of a file without data: its errors or, if it has none, its warnings."""
 
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from pgnn_dsl.diagnostics.diagnostic import Diagnostic
 from pgnn_dsl.diagnostics.errors import CheckError
 from pgnn_dsl.diagnostics.source import Source
-from pgnn_dsl.semantics.checker import check
+from pgnn_dsl.lint.balance import drowned_terms
+from pgnn_dsl.lint.domains import outside_domains
+from pgnn_dsl.lint.truth import foregone
+from pgnn_dsl.lint.unused import unused_inputs
+from pgnn_dsl.semantics.checker import check, in_order
 from pgnn_dsl.semantics.program import Program
+from pgnn_dsl.syntax import limits
 from pgnn_dsl.syntax.bundle import Bundle
 
 
@@ -22,4 +28,15 @@ def review(source: Source) -> Review:
         program = check(Bundle(source))
     except CheckError as error:
         return Review(None, error.diagnostics)
-    return Review(program, [])
+    return Review(program, _warnings(program, source))
+
+
+def _warnings(program: Program, source: Source) -> list[Diagnostic]:
+    with limits.deep_recursion(), limits.without_collection():
+        found = chain(
+            unused_inputs(program, source),
+            foregone(program),
+            outside_domains(program),
+            drowned_terms(program),
+        )
+        return in_order(list(islice(found, limits.ERRORS)))

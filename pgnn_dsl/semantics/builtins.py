@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Any
 
 from sympy import Expr, S
 
@@ -22,6 +23,7 @@ from pgnn_dsl.semantics.expressions import (
 )
 
 ZERO, HALF, ONE = S.Zero, S.Half, S.One
+_POSITIVE = (0, math.inf)
 
 
 class UnitRule(Enum):
@@ -47,18 +49,19 @@ class Builtin:
     unit_rule: UnitRule = UnitRule.NUMBER
     arity: int = 1
     folds: bool = False  # Takes any number of arguments, two at a time.
-    is_root: bool = (
-        False  # Where its first argument is 0 its slope is taken as 0: a norm has one at the origin.
-    )
+    is_root: bool = False  # Where its first argument is 0 its slope is taken as 0, as a norm's is.
+    domain: tuple[float, float] = (-math.inf, math.inf)  # Of its first argument, ends included or not.
+    turns: tuple[float, ...] = ()  # It is monotone in each argument but for these values of the first,
+    image: tuple[float, float] | None = None  # or else it wavers between these bounds.
 
 
 def call(name: str, *args: Expr) -> Expr:
     return Apply(name, *args)
 
 
-def _library(name: str, slope: Callable[[Expr], Expr]) -> Builtin:
+def _library(name: str, slope: Callable[[Expr], Expr], **shape: Any) -> Builtin:
     """A function of one pure number that Python, torch and the kernels all know by this name."""
-    return Builtin(getattr(math, name), lambda x: [slope(x)], name, name)
+    return Builtin(getattr(math, name), lambda x: [slope(x)], name, name, **shape)
 
 
 def _if(left: Expr, operator: str, right: Expr, then: Expr, otherwise: Expr = ZERO) -> Expr:
@@ -107,22 +110,30 @@ def _softplus(x: Expr) -> Expr:
 BUILTINS: dict[str, Builtin] = {
     "exp": _library("exp", lambda x: call("exp", x)),
     "expm1": _library("expm1", lambda x: call("exp", x)),
-    "log": _library("log", lambda x: divide(ONE, x)),
-    "log1p": _library("log1p", lambda x: divide(ONE, add(ONE, x))),
-    "log10": _library("log10", lambda x: divide(number(1 / math.log(10)), x)),
-    "sin": _library("sin", lambda x: call("cos", x)),
-    "cos": _library("cos", lambda x: negate(call("sin", x))),
-    "tan": _library("tan", lambda x: add(ONE, _square(call("tan", x)))),
-    "asin": _library("asin", _asin_slope),
-    "acos": _library("acos", lambda x: negate(_asin_slope(x))),
+    "log": _library("log", lambda x: divide(ONE, x), domain=_POSITIVE),
+    "log1p": _library("log1p", lambda x: divide(ONE, add(ONE, x)), domain=(-1, math.inf)),
+    "log10": _library("log10", lambda x: divide(number(1 / math.log(10)), x), domain=_POSITIVE),
+    "sin": _library("sin", lambda x: call("cos", x), image=(-1, 1)),
+    "cos": _library("cos", lambda x: negate(call("sin", x)), image=(-1, 1)),
+    "tan": _library("tan", lambda x: add(ONE, _square(call("tan", x))), image=(-math.inf, math.inf)),
+    "asin": _library("asin", _asin_slope, domain=(-1, 1)),
+    "acos": _library("acos", lambda x: negate(_asin_slope(x)), domain=(-1, 1)),
     "atan": _library("atan", lambda x: divide(ONE, add(ONE, _square(x)))),
     "sinh": _library("sinh", lambda x: call("cosh", x)),
-    "cosh": _library("cosh", lambda x: call("sinh", x)),
+    "cosh": _library("cosh", lambda x: call("sinh", x), turns=(0,)),
     "tanh": _library("tanh", lambda x: subtract(ONE, _square(call("tanh", x)))),
     "erf": _library(
         "erf", lambda x: multiply(number(2 / math.sqrt(math.pi)), call("exp", negate(_square(x))))
     ),
-    "atan2": Builtin(math.atan2, _atan2_slopes, "atan2", "atan2", unit_rule=UnitRule.RATIO, arity=2),
+    "atan2": Builtin(
+        math.atan2,
+        _atan2_slopes,
+        "atan2",
+        "atan2",
+        unit_rule=UnitRule.RATIO,
+        arity=2,
+        image=(-math.pi, math.pi),
+    ),
     "sigmoid": Builtin(
         lambda x: math.exp(min(x, 0)) / (1 + math.exp(-abs(x))),
         lambda x: [multiply(call("sigmoid", x), subtract(ONE, call("sigmoid", x)))],
@@ -142,9 +153,10 @@ BUILTINS: dict[str, Builtin] = {
         "sqrt",
         unit_rule=UnitRule.ROOT,
         is_root=True,
+        domain=_POSITIVE,
     ),
-    "pow": Builtin(math.pow, _pow_slopes, "pow", "pow", arity=2, is_root=True),
-    "abs": Builtin(abs, lambda x: [_sign(x)], "abs", "abs", unit_rule=UnitRule.KEEP),
+    "pow": Builtin(math.pow, _pow_slopes, "pow", "pow", arity=2, is_root=True, domain=_POSITIVE),
+    "abs": Builtin(abs, lambda x: [_sign(x)], "abs", "abs", unit_rule=UnitRule.KEEP, turns=(0,)),
     # torch.sign turns NaN into 0.
     "sign": Builtin(lambda x: (x > 0) - (x < 0), lambda x: [ZERO], formula=_sign, unit_rule=UnitRule.RATIO),
     "relu": Builtin(

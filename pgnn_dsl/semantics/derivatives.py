@@ -9,6 +9,7 @@ from pgnn_dsl.semantics.arithmetic import times_unit
 from pgnn_dsl.semantics.expressions import Read, parts
 from pgnn_dsl.semantics.faults import Abandoned
 from pgnn_dsl.semantics.indexing import Indexing
+from pgnn_dsl.semantics.numbers import bounded
 from pgnn_dsl.semantics.program import Input
 from pgnn_dsl.semantics.references import name_of
 from pgnn_dsl.semantics.scope import CONSTANT, Reader, Scope, Tables
@@ -83,7 +84,7 @@ class Derivatives:
 
 
 def _within_limit(expr: Expr, node: nodes.Call) -> Expr:
-    if sum(len(part.args) for part in parts(expr)) > limits.DERIVATIVE_NODES:
+    if sum(len(bounded(part, node.span).args) for part in parts(expr)) > limits.DERIVATIVE_NODES:
         message = f"written out, this derivative has more than {limits.DERIVATIVE_NODES:,} parts"
         hint = "compute the inner expression in the model, and pass it as an input"
         raise Fault(Code.LIMIT, message, node.span, hint)

@@ -157,7 +157,7 @@ class Indexing:
             return Subscript(axis, ((Point(axis, subscript.offset), 1),))
         is_arithmetic = isinstance(node.value, nodes.Sum | nodes.Product | nodes.Negative)
         if named and axis not in named and (not is_arithmetic or any(each in axes for each in named)):
-            message = f"`{node.value.span.text}` runs along `{named[0]}`, but this axis is `{axis}`"
+            message = f"an index of `{named[0]}` stands where one of `{axis}` belongs"
             raise Fault(Code.WRONG_AXIS, message, node.span, f"the axes are `{shown}`")
         return replace(subscript, axis=axis)
 

@@ -21,6 +21,7 @@ from pgnn_dsl.semantics.expressions import (
     substitute,
     subtract,
 )
+from pgnn_dsl.semantics.numbers import bounded
 from pgnn_dsl.semantics.program import Axis
 from pgnn_dsl.semantics.scope import Tables
 from pgnn_dsl.semantics.subscripts import Access, Index, Subscript
@@ -45,10 +46,10 @@ def derivative(tables: Tables, expr: Expr, axis: Axis, order: int, place: Span) 
         raise Fault(Code.BAD_DERIVATIVE, f"`{place.text}` {problem} `{axis.name}`", place, hint)
     before, after = shift(expr, indices, -1), shift(expr, indices, 1)
     if axis.step is not None and order == 1:
-        return divide(subtract(after, before), number(2 * axis.step))
+        return divide(subtract(after, before), bounded(number(2 * axis.step), place))
     rise_before, rise_after = subtract(expr, before), subtract(after, expr)
     if axis.step is not None:
-        return divide(subtract(rise_after, rise_before), number(axis.step**2))
+        return divide(subtract(rise_after, rise_before), bounded(number(axis.step**2), place))
     run_before, run_after = (_spacing(tables, axis, indices[0], start, place) for start in (-1, 0))
     slope_before, slope_after = divide(rise_before, run_before), divide(rise_after, run_after)
     if order == 1:
