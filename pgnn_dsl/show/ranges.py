@@ -34,9 +34,11 @@ class Ranges:
         """Σ coefficient × term + offset."""
         out, total = self._out, None
         for term, coefficient in terms:
-            size = abs(coefficient) if total else coefficient
-            scaled = term if size == 1 else out.binary(out.literal(size), "*", term)
-            total = out.binary(total, "+" if coefficient > 0 else "-", scaled) if total else scaled
+            scaled = term if abs(coefficient) == 1 else out.binary(out.literal(abs(coefficient)), "*", term)
+            if total:
+                total = out.binary(total, "+" if coefficient > 0 else "-", scaled)
+            else:
+                total = scaled if coefficient > 0 else out.prefixed("-", scaled)
         if not total:
             return out.literal(offset)
         return out.binary(total, "+", out.literal(offset)).cheap() if offset else total

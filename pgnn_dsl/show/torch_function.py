@@ -141,7 +141,9 @@ class Scope:
         return call("root", function, *arguments) if BUILTINS[name].is_root else call(function, *arguments)
 
     def _guarded(self, value: Code, guard: Guard) -> Code:
-        return self._out.call("guard", value, guard).hinted(value.hint) if guard else value
+        if not guard or (value.pieces[0] == "guard(" and value.operands[-1] is guard):
+            return value
+        return self._out.call("guard", value, guard).hinted(value.hint)
 
     def _both(self, guard: Guard, condition: Guard) -> Guard:
         return (
