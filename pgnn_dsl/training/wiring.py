@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.runtime.constraints import Constraints
 from pgnn_dsl.runtime.inputs import declared_input
+from pgnn_dsl.runtime.masks import Masked
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.training.naming import checked_names, has_columns, listed, named_parts
 from pgnn_dsl.training.shapes import check_columns, extra_dimensions, shape_of, squeezed
@@ -20,6 +22,14 @@ class Run(NamedTuple):
     result: Any  # As the model returned it.
     outputs: list[str]  # The names of its parts.
     given: dict[str, Any]  # All the laws' inputs.
+
+    def with_values(self, values: dict[str, Tensor]) -> dict[str, Any]:
+        """The laws' inputs with these in place of some, whose gaps they keep."""
+        given = self.given | values
+        for name in values:
+            if isinstance(old := self.given[name], Masked):
+                given[name] = old._replace(values=values[name])
+        return given
 
 
 class Wiring:
@@ -65,16 +75,15 @@ class Wiring:
     def _extra_dimensions(
         self, laws: Any, given: dict[str, Any], outputs: list[str], whole: list[str]
     ) -> tuple[str, ...]:
+        # A variable of `diff` must stay the very tensor that the model was given.
+        whole = [name for name in whole if name not in self.variables]
+        if not isinstance(laws, Constraints):  # A table's inputs have one value a row, whatever their axes.
+            return tuple([name for name in whole if shape_of(given[name])[1:][-1:] == (1,)])
         shapes = {name: shape_of(value) for name, value in given.items()}
         key = (*shapes.items(), *whole)
         if key not in self._dropped:
-            # A variable of `diff` must stay the very tensor that the model was given.
-            whole = [name for name in whole if name not in self.variables]
-            if isinstance(laws, Constraints):
-                dropped = extra_dimensions(laws.program, shapes, outputs, whole)
-                check_columns(laws.program, shapes, dropped, outputs, listed(self.inputs))
-            else:  # A table's inputs have one value a row, whatever their axes.
-                dropped = tuple(name for name in whole if len(shapes[name]) > 1 and shapes[name][-1] == 1)
+            dropped = extra_dimensions(laws.program, shapes, outputs, whole)
+            check_columns(laws.program, shapes, dropped, outputs, listed(self.inputs))
             if len(self._dropped) >= _MOST_SHAPES:
                 self._dropped.clear()
             self._dropped[key] = dropped
