@@ -1,5 +1,8 @@
 """What the readers of numbers and of dates have in common."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import pandas as pd
 
 from pgnn_dsl.diagnostics.errors import InputError
@@ -25,3 +28,10 @@ def filled_text(column: pd.Series) -> pd.Series:
     """The cells that are not gaps, as text without the spaces around it."""
     text = column.dropna().astype(str).str.strip()
     return text[~text.isin(GAPS)]
+
+
+def is_missing(values: np.ndarray, marks: Sequence[float]) -> np.ndarray:
+    """Where values are one of these marks for a gap. 9.96921e+36, netCDF's own, is so in any precision."""
+    return np.logical_or.reduce(
+        [np.isclose(values, mark, 5e-6 * (abs(mark) > 1e19) + 1e-7, 0) for mark in marks]
+    )

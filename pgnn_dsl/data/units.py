@@ -33,10 +33,17 @@ class Conversion:
         return self.scale != 1 or self.offset != 0
 
     def apply(self, values: Any) -> Any:
-        return values * float(self.scale) + float(self.offset) if self else values
+        return self._changed(values, self.scale, self.offset)
 
     def undo(self, values: Any) -> Any:
-        return (values - float(self.offset)) / float(self.scale) if self else values
+        return self._changed(values, 1 / self.scale, -self.offset / self.scale)
+
+    def _changed(self, values: Any, scale: Fraction, offset: Fraction) -> Any:
+        """Rounded once, to the precision that the values had: a report's tolerance follows from that."""
+        if not self:
+            return values
+        exact = values.astype(float) * float(scale) + float(offset)
+        return exact.astype(values.dtype) if values.dtype.kind == "f" else exact
 
 
 def conversion(stated: str | None, wanted: Unit | None, what: str) -> Conversion:
@@ -46,7 +53,7 @@ def conversion(stated: str | None, wanted: Unit | None, what: str) -> Conversion
         return Conversion()
     # Beside a temperature, `C` is no coulomb and `F` no farad.
     scale = _SCALE.fullmatch(stated.replace("℃", "C").replace("℉", "F")) if wanted.has_temperature else None
-    found = _parsed(_SCALES[scale[1][0].lower()] if scale else "1" if stated == "-" else stated)
+    found = parse_unit(_SCALES[scale[1][0].lower()] if scale else "1" if stated == "-" else stated)
     if found is None:
         raise InputError(
             f"{what} states the unit `{stated}`, which is unknown; the laws need {wanted}: "
@@ -82,7 +89,7 @@ def _is_temperature(unit: Unit) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _parsed(text: str) -> Unit | None:
+def parse_unit(text: str) -> Unit | None:
     if len(text) > _LONGEST or "#" in text:
         return None
     statements, errors = parse(Source(f"var x: {text}"))

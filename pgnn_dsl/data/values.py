@@ -1,16 +1,19 @@
 """A column of any type, as the numbers that the laws read."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from pgnn_dsl.data.cells import CellError, filled_text, sample_of
-from pgnn_dsl.data.dates import mostly_dates, parse_dates
+from pgnn_dsl.data.dates import DateError, mostly_dates, parse_dates
 from pgnn_dsl.data.names import split_unit
 from pgnn_dsl.data.numbers import mostly_numbers, parse_numbers
 from pgnn_dsl.data.units import Conversion, conversion, durations_in, is_time
 from pgnn_dsl.semantics.program import Input
 from pgnn_dsl.semantics.units import Unit
 
+_ORDERED = "biufMm"  # The kinds of dtype that hold numbers or times.
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 
@@ -18,7 +21,7 @@ def typed(column: pd.Series, decimal: str | None = None) -> pd.Series:
     """Numbers or dates if most cells are, and otherwise text. The index must tell the cells apart."""
     if isinstance(column.dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
-    if column.dtype.kind in "biufMm":
+    if column.dtype.kind in _ORDERED:
         return column
     kind = pd.api.types.infer_dtype(column)
     if kind in ("date", "datetime"):
@@ -36,6 +39,37 @@ def typed(column: pd.Series, decimal: str | None = None) -> pd.Series:
     elif mostly_dates(text):
         text = parse_dates(text)
     return text.reindex(column.index)
+
+
+class Distinct(NamedTuple):
+    codes: np.ndarray  # For each cell, which of the distinct ones it is; -1 if it is empty.
+    written: pd.Series
+    values: pd.Series  # As numbers or dates, or else as text.
+    why_unordered: str | None = None
+
+
+def distinct_cells(column: pd.Series, decimal: str | None = None) -> Distinct:
+    """Of a column that says where rows lie. Each spelling is read once, however often it stands there."""
+    codes, distinct = pd.factorize(column)
+    written = pd.Series(distinct, name=column.name)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        written = written.astype(column.dtype.categories.dtype)
+    if written.dtype.kind in _ORDERED:
+        return Distinct(codes, written, written)
+    if getattr(column.dtype, "ordered", False):
+        return Distinct(codes, written, pd.Series(pd.Categorical(distinct).codes, name=column.name))
+    # Codes are given in order of appearance, so each first stands where their running maximum rises.
+    written.index = column.index[np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))]
+    try:
+        values = typed(written, decimal)
+    except DateError:
+        raise  # As text, two spellings of one day would be two days.
+    except CellError as error:
+        return Distinct(codes, written, filled_text(written).reindex(written.index), str(error))
+    if values.dtype.kind in _ORDERED:
+        return Distinct(codes, written, values)
+    advice = "is text; use numbers or dates, or in pandas an ordered Categorical"
+    return Distinct(codes, written, values, str(CellError(written, values.notna(), advice)))
 
 
 def column_conversion(column: pd.Series, unit: Unit | None) -> Conversion:

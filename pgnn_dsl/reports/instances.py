@@ -41,11 +41,19 @@ class Instances:
     def sample(self, count: int, worst: int) -> Instances:
         """Up to `count` violated instances and as many of all, and the `worst` ones; flat, and in order."""
         spread = (_spread(np.flatnonzero(flags), count) for flags in (self.is_violated, self.is_instance))
-        return self.take(np.unique(np.concatenate([self.worst(worst), *spread])))
+        largest = (
+            [self.violation.argmax()] if self.violation.any() else []
+        )  # It may lie within the tolerance.
+        return self.take(np.unique(np.concatenate([self.worst(worst), np.array(largest, int), *spread])))
 
     def take(self, positions: np.ndarray) -> Instances:
-        arrays = (each.flat[positions] for each in (self.violation, self.is_instance, self.is_violated))
-        return Instances(*arrays, _picked(self.places, self.violation.shape, positions), True)  # type: ignore[call-arg, misc, arg-type]
+        return Instances(
+            self.violation.flat[positions],
+            self.is_instance.flat[positions],
+            self.is_violated.flat[positions],
+            _picked(self.places, self.violation.shape, positions),
+            is_sample=True,
+        )
 
     @staticmethod
     def joined(samples: Sequence[Instances]) -> Instances:
@@ -69,14 +77,22 @@ class Field:
     values: np.ndarray
     places: Places
 
-    def through(self, place: Mapping[str, Any], along: str) -> tuple[np.ndarray, np.ndarray]:
-        """The profile through a place: its labels along one axis, and its values."""
-        chosen = np.ones((), bool)
-        for axis, labels in self.places.items():
-            if axis != along and axis in place:
-                chosen = chosen & (labels == place[axis])
-        positions = np.flatnonzero(np.broadcast_to(chosen, self.values.shape))
-        return _picked(self.places, self.values.shape, positions)[along], self.values.flat[positions]
+    @property
+    def along(self) -> str:
+        """The axis of its profiles."""
+        return list(self.places)[-1]
+
+    def through(self, place: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+        """The labels and the values of the profile through a place."""
+        positions = np.flatnonzero(is_at(self.places, place, self.values.shape))
+        return _picked(self.places, self.values.shape, positions)[self.along], self.values.flat[positions]
+
+
+def is_at(places: Places, place: Mapping[str, Any], shape: tuple[int, ...]) -> np.ndarray:
+    found = np.ones((), bool)
+    for axis, label in place.items():
+        found = found & (places[axis] == np.array(label, places[axis].dtype))
+    return np.broadcast_to(found, shape)
 
 
 def relabelled(holder: Any, labels: Mapping[str, np.ndarray]) -> Any:

@@ -1,15 +1,18 @@
 """What a report says: for each constraint, how often, how badly and where it is violated."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from pgnn_dsl.diagnostics.diagnostic import did_you_mean
 from pgnn_dsl.diagnostics.errors import InputError
+from pgnn_dsl.diagnostics.extras import require
 from pgnn_dsl.reports.instances import Field, Instances
-from pgnn_dsl.reports.labels import as_json, label_text
+from pgnn_dsl.reports.labels import as_json, as_label, label_text
+
+_MOST_SEARCHED = 1000
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,18 @@ class Outcome:
         worst = instances.place(position) if largest else {}
         return cls(name, unit, count, violated, largest, float(violation.sum()) / count, worst, instances)
 
+    @classmethod
+    def merged(cls, pieces: Sequence["Outcome"]) -> "Outcome":
+        """Of the pieces of a larger whole, each with a sample of its instances whose places are integers."""
+        count = sum(each.count for each in pieces)
+        found = cls.of(pieces[0].name, pieces[0].unit, Instances.joined([each.instances for each in pieces]))
+        return replace(
+            found,
+            count=count,
+            violated=sum(each.violated for each in pieces),
+            mean=sum(each.mean * each.count for each in pieces) / max(count, 1),
+        )
+
     def at(self, places: Mapping[str, np.ndarray]) -> "Outcome":
         """With other labels for the same instances."""
         instances = replace(self.instances, places=places)
@@ -58,6 +73,18 @@ class Outcome:
         """The largest violations, each with its place."""
         found = self.instances
         return [(float(found.violation.flat[each]), found.place(each)) for each in found.worst(count)]
+
+    def worst_profiles(self, count: int = 3) -> list[dict[str, Any]]:
+        """The places of the profiles of `shown` that hold the largest violations."""
+        across = list(self.shown.places)[:-1] if self.shown else []
+        if not set(across) <= set(self.instances.places):
+            return []
+        worst = self.instances.take(self.instances.worst(_MOST_SEARCHED))
+        found = {
+            tuple(as_label(worst.places[axis][at]) for axis in across): None
+            for at in range(worst.violation.size)
+        }
+        return [dict(zip(across, labels, strict=True)) for labels in list(found)[:count]]
 
     @property
     def fraction(self) -> float:
@@ -100,6 +127,8 @@ class Outcome:
 
 class Report(Mapping[str, Outcome]):
     """Each constraint's Outcome, by name. It prints as a table."""
+
+    ALIGNMENT: ClassVar = "<>>>>><<"  # Of the table's columns.
 
     def __init__(self, outcomes: Iterable[Outcome], titles: Mapping[str, str] | None = None) -> None:
         """`titles` has the data's own names for axes and inputs."""
@@ -145,12 +174,29 @@ class Report(Mapping[str, Outcome]):
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
             "  ".join(
-                f"{cell:{side}{width}}" for cell, side, width in zip(row, "<>>>>><<", widths, strict=True)
+                f"{cell:{side}{width}}" for cell, side, width in zip(row, self.ALIGNMENT, widths, strict=True)
             )
             for row in rows
         ]
-        causes = [f"{outcome.name}: {outcome.cause}" for outcome in self.values() if outcome.cause]
-        return "\n".join(line.rstrip() for line in lines + causes)
+        return "\n".join(line.rstrip() for line in lines + self.causes())
+
+    def causes(self) -> list[str]:
+        return [f"{outcome.name}: {outcome.cause}" for outcome in self.values() if outcome.cause]
+
+    def plot(self) -> Any:
+        """A matplotlib figure with a map and the worst profiles of each violated constraint."""
+        from pgnn_dsl.reports.plots import drawn_outcomes, plot
+
+        pyplot = require("matplotlib.pyplot", "plot", "drawing a report")
+        figure = plot(self, drawn_outcomes(self), pyplot.figure())
+        if "inline" in pyplot.get_backend():  # A notebook would show it once more, at the cell's end.
+            pyplot.close(figure)
+        return figure
+
+    def _repr_html_(self) -> str:
+        from pgnn_dsl.reports.page import notebook_html
+
+        return notebook_html(self)
 
 
 def _share(fraction: float) -> str:

@@ -37,11 +37,17 @@ class Batch:
         return found
 
     def repeats(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that hold an input's value once more, and those at which it is read."""
-        readers = [each.levels for each in self.indexed.values() if name in each.constraint.reads]
-        axes = self.table.program.inputs[name].axes
-        found = [self.table.repeats(levels, axes) for levels in dict.fromkeys(readers) if levels]
-        later, first = zip((self.rows[:0], self.rows[:0]), *found, strict=True)
+        """Its rows that hold an input's value once more, and those at which that is read."""
+        later, first = [self.rows[:0]], [self.rows[:0]]
+        readers = (each.levels for each in self.indexed.values() if name in each.constraint.reads)
+        for levels in filter(None, dict.fromkeys(readers)):
+            firsts = self.table.first_rows(levels, self.table.program.inputs[name].axes)
+            if firsts is not None:
+                at = np.searchsorted(self.rows, firsts[self.rows])
+                later.append(
+                    np.flatnonzero((self.rows[at] == firsts[self.rows]) & (self.rows[at] != self.rows))
+                )
+                first.append(at[later[-1]])
         return np.concatenate(later), np.concatenate(first)
 
     def split(self, size: int, random: np.random.Generator | None) -> Iterator["Batch"]:

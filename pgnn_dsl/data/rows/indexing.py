@@ -42,7 +42,7 @@ class Indexed:
     def places(self, table: Table) -> dict[str, np.ndarray]:
         found = {name: table.ticks[axis].labels[codes] for name, (axis, codes) in self.homes.items()}
         if self.levels is None:
-            found[ROW + "_" * (ROW in found)] = table.index.to_numpy()[self.home]
+            found[table.noun + "_" * (table.noun in found)] = table.index.to_numpy()[self.home]
         return found | self.ranges
 
 

@@ -137,7 +137,7 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def _sorted(keys: np.ndarray, bound: int) -> tuple[np.ndarray, np.ndarray]:
-    """The keys in order and their stable argsort. Sorting each with its position inside is 10 times faster."""
+    """The keys in order and their stable argsort. Sorting with the positions packed in is faster."""
     bits = len(keys).bit_length()
     if bound.bit_length() + bits > 63:
         order = np.argsort(keys, kind="stable")

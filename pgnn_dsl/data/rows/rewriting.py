@@ -25,6 +25,7 @@ from pgnn_dsl.semantics.expressions import (
     Position,
     Read,
     Reduce,
+    Steps,
     join,
     rebuild,
     reduction,
@@ -54,7 +55,7 @@ class Rewriter:
         return Index(self.block.axis, self.block.axis, serial=1)
 
     def rewrite(self, body: Expr, condition: Expr, context: Context) -> tuple[Expr, Expr, Harm]:
-        """The new body and condition, and the harm to each point, which conditions on indices decide first."""
+        """The new body and condition, and the harm to each point. Conditions on indices come first."""
         conjuncts = operands_of("and", condition)
         inside = within_windows(self.points, self.indices)
         for each in filter(is_settled, conjuncts):
@@ -111,6 +112,8 @@ class Rewriter:
         if not subscript.axis:
             return self.points.integers(subscript, context)
         ticks = self.points.table.ticks[subscript.axis]
+        if isinstance(position, Steps):
+            return ticks.steps[self.points.codes(subscript.axis, {**context, subscript.axis: subscript})]
         values, own = self.points.integers(subscript, context), own_index(subscript)
         return values % self.points.cursor(own).size if own and ticks.axis.periodic else values
 

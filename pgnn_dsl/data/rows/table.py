@@ -37,6 +37,8 @@ class Table:
         gaps |= {columns.inputs[name]: np.isnan(values) for name, values in self.values.items()}
         self.gaps = {column: is_gap for column, is_gap in gaps.items() if is_gap.any()}
         self._levels: dict[frozenset[str], Levels] = {}
+        self._first_rows: dict[tuple, np.ndarray] = {}
+        self.noun = "line" if self.index.name == "line" else "row"
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -58,23 +60,26 @@ class Table:
         """These axes and the groups, in the table's order."""
         return tuple(name for name in self.ticks if name in axes or name in self.columns.groups)
 
-    def repeats(self, levels: Levels, axes: Collection[str]) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that share these axes with an earlier one, and that earliest row."""
-        level = levels[self.in_order(axes)]
-        if len(level) == len(levels.rows):
-            return levels.rows[:0], levels.rows[:0]
-        firsts = levels.rows_of(level, level.of_row)
-        is_repeat = firsts != levels.rows
-        return levels.rows[is_repeat], firsts[is_repeat]
+    def first_rows(self, levels: Levels, axes: Collection[str]) -> np.ndarray | None:
+        """For each row the first that shares these axes with it; None if no two do."""
+        key = levels, self.in_order(axes)
+        level = levels[key[1]]
+        if key not in self._first_rows and len(level) < len(levels.rows):
+            self._first_rows[key] = np.arange(len(self))
+            self._first_rows[key][levels.rows] = levels.rows_of(level, level.of_row)
+        return self._first_rows.get(key)
+
+    def row_name(self, row: int) -> str:
+        return f"{self.noun} {label_text(self.index[row])}"
 
     def pair(self, first: int, second: int, axes: Collection[str]) -> str:
         """Names two rows, and the place that they share."""
-        place = [
-            f"{self.columns.keys[name]}={label_text(self.ticks[name].labels[self.ticks[name].codes[first]])}"
-            for name in self.in_order(axes)
-        ]
-        rows = f"{self.index.name if self.index.name == 'line' else 'row'}s {self.index[first]} and {self.index[second]}"
-        return f"{rows}, both at {', '.join(place)}," if place else rows
+        ticks = {self.columns.keys[name]: self.ticks[name] for name in self.in_order(axes)}
+        place = ", ".join(
+            f"{name}={label_text(each.labels[each.codes[first]])}" for name, each in ticks.items()
+        )
+        rows = f"{self.noun}s {label_text(self.index[first])} and {label_text(self.index[second])}"
+        return f"{rows}, both at {place}," if place else rows
 
     def why_no_instance(self) -> str:
         gaps = [f"{column!r} is empty in {is_gap.sum():,}" for column, is_gap in self.gaps.items()]
@@ -86,13 +91,16 @@ class Table:
         )
 
     def _refuse_duplicates(self, levels: Levels) -> None:
-        later, earlier = self.repeats(levels, self.columns.axes)
-        if not len(later):
+        firsts = self.first_rows(levels, self.columns.axes)
+        if firsts is None:
             return
-        shown = self.frame.iloc[[earlier[0], later[0]], :12]
+        later = np.flatnonzero(firsts != np.arange(len(self)))
+        rows = [firsts[later[0]], later[0]]
+        shown = self.frame.iloc[rows, :12].set_axis(self.index[rows].rename(None)).map(label_text)
+        others = f" ({len(later):,} rows repeat a point)" * (len(later) > 1)
         raise InputError(
-            f"{self.pair(earlier[0], later[0], self.columns.axes)} are one point"
-            f"{f' ({len(later):,} rows repeat a point)' * (len(later) > 1)}:\n{shown.to_string(max_colwidth=30)}\n"
+            f"{self.pair(rows[0], rows[1], self.columns.axes)} are one point{others}:\n"
+            f"{shown.to_string(max_colwidth=30)}\n"
             "Keep one row for each point or, if another column such as a site tells them apart, "
             "group by it: --by NAME in an audit, by=[NAME] in Python"
         )
@@ -108,4 +116,4 @@ def with_text_header(frame: pd.DataFrame) -> pd.DataFrame:
         else frame.set_axis(frame.columns.map(str), axis=1)
     )
     named = [name for name in frame.index.names if name is not None and str(name) not in frame.columns]
-    return frame.assign(**{str(name): frame.index.get_level_values(name) for name in named if name != "line"})
+    return frame.assign(**{str(name): frame.index.get_level_values(name) for name in named})

@@ -6,10 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pgnn_dsl.data.cells import CellError
-from pgnn_dsl.data.dates import DateError
 from pgnn_dsl.data.rows.levels import ABSENT, with_absent
-from pgnn_dsl.data.values import quantities, typed
+from pgnn_dsl.data.values import distinct_cells, quantities
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.semantics.program import Axis
 from pgnn_dsl.semantics.units import ONE
@@ -17,7 +15,6 @@ from pgnn_dsl.semantics.units import ONE
 _MONTH = Fraction(2_629_800)  # Seconds, as the units count it: a twelfth of 365.25 days.
 _SAME = 1e-6  # Of a step: 0.1 + 0.2 is the point 0.3.
 _NEAR = 0.01  # Of a step: thirds that were written as 0.333 and 0.667 are a step apart.
-_ORDERED = "biufMm"
 
 
 class Ticks:
@@ -25,13 +22,7 @@ class Ticks:
 
     def __init__(self, column: pd.Series, axis: Axis) -> None:
         self.axis = axis
-        codes, distinct = pd.factorize(column)
-        written = pd.Series(distinct, name=column.name)
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            written = written.astype(column.dtype.categories.dtype)
-        values, self._why_unordered = _interpreted(written, column, codes)
-        if self._why_unordered and getattr(column.dtype, "ordered", False):
-            values, self._why_unordered = pd.Series(pd.Categorical(distinct).codes, name=column.name), None
+        codes, written, values, self._why_unordered = distinct_cells(column)
         ranks, ordered = pd.factorize(values, sort=True)
         self._values = pd.Series(ordered, name=column.name)
         if axis.step is not None and not self._why_unordered:
@@ -88,22 +79,3 @@ class Ticks:
             calendar = (12 * self._values.dt.year + self._values.dt.month).to_numpy()
             return (calendar - calendar[:1]) / int(months)
         return numbers / float(step)
-
-
-def _interpreted(written: pd.Series, column: pd.Series, codes: np.ndarray) -> tuple[pd.Series, str | None]:
-    """The distinct cells as numbers or dates, or else as text, with the reason."""
-    if written.dtype.kind in _ORDERED:
-        return written, None
-    # Codes are given in order of appearance, so each first stands where their running maximum rises.
-    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=ABSENT))
-    written = written.set_axis(column.index[firsts])
-    try:
-        values = typed(written)
-    except DateError:
-        raise  # As text, two spellings of one day would be two days.
-    except CellError as error:
-        return written.astype(str), str(error)
-    if values.dtype.kind in _ORDERED:
-        return values, None
-    advice = "is text; use numbers or dates, or in pandas an ordered Categorical"
-    return written.astype(str), str(CellError(written, values.notna(), advice))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -43,10 +44,10 @@ class Feeder:
         )
         self._needed = [each.name for each in read_inputs(program) if each.name not in whole.table.values]
         self._on_device: dict[torch.device, dict[str, Any]] = {}
-        self._repeats: dict[str, list[Tensor]] = {}
+        self._repeats: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         for name in whole.table.values:
             if whole.table.columns.inputs[name] not in whole.table.columns.keys.values():
-                self._require_repeated(name, as_tensor(whole.table.values[name], name), None)
+                self._require_repeated(name, as_tensor(whole.table.values[name], name), None, whole)
 
     def feed(self, given: Mapping[str, Any]) -> Fed:
         given = dict(given)
@@ -72,10 +73,17 @@ class Feeder:
             if values is not tensor and values.numel() == tensor.numel():
                 originals[name] = tensor
             valid = None if valid is None else _along_rows(name, valid, len(batch))
-            if batch is self._whole and tensor.ndim:
-                self._require_repeated(name, values, valid)
+            if tensor.ndim:
+                self._require_repeated(name, values, valid, batch)
             inputs[name] = values if valid is None else Masked(values, valid)
         return Fed(dict(sorted(inputs.items())), batch, originals)
+
+    def repeats(self, name: str, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        if batch is not self._whole:
+            return batch.repeats(name)
+        if name not in self._repeats:
+            self._repeats[name] = batch.repeats(name)
+        return self._repeats[name]
 
     def _fixed(self, batch: Batch, device: torch.device) -> dict[str, Any]:
         if batch is self._whole and device in self._on_device:
@@ -110,11 +118,9 @@ class Feeder:
             if not own.equals(index) and own.isin(index).all() and not index.equals(pd.RangeIndex(len(own))):
                 raise InputError(f"`{name}` has the table's rows in another order; use `.loc[frame.index]`")
 
-    def _require_repeated(self, name: str, values: Tensor, valid: Tensor | None) -> None:
+    def _require_repeated(self, name: str, values: Tensor, valid: Tensor | None, batch: Batch) -> None:
         """An input that lacks an axis is read at the first of its rows, so the others must agree."""
-        if name not in self._repeats:
-            self._repeats[name] = [torch.from_numpy(each) for each in self._whole.repeats(name)]
-        later, first = (each.to(values.device) for each in self._repeats[name])
+        later, first = self.repeats(name, batch)
         if not len(later) or torch._C._are_functorch_transforms_active():
             return
         these, those = values.detach()[..., later], values.detach()[..., first]
@@ -124,11 +130,12 @@ class Feeder:
         if valid is not None:
             differs = (differs & valid[..., later]) | (valid[..., later] != valid[..., first])
         if differs.any():
-            at = differs.nonzero()[0]
+            at = differs.nonzero()[0].tolist()
             source, axes = declared_input(self.program, name), ", ".join(self._table.columns.axes)
+            pair = self._table.pair(batch.rows[first[at[-1]]], batch.rows[later[at[-1]]], source.axes)
             raise InputError(
                 f"`{name}[{', '.join(source.axes)}]` must be the same on ".replace("[]", "")
-                + f"{self._table.pair(int(first[at[-1]]), int(later[at[-1]]), source.axes)} but is "
+                + f"{pair} but is "
                 f"{those[tuple(at)].item():.9g} and {these[tuple(at)].item():.9g}; "
                 f"if it varies from row to row, declare `var {name}[{axes}]`"
             )

@@ -1,6 +1,6 @@
 """`Rows`: laws on one table, as a torch module."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -14,14 +14,14 @@ from pgnn_dsl.data.matching import Columns, find_columns
 from pgnn_dsl.data.rows.batches import Batch
 from pgnn_dsl.data.rows.indexing import index_table, program_over_rows
 from pgnn_dsl.data.rows.table import Table, with_text_header
-from pgnn_dsl.diagnostics.errors import InputError
+from pgnn_dsl.diagnostics.errors import InputError, ProjectionError
 from pgnn_dsl.reports.report import Report
 from pgnn_dsl.runtime.call import Call
-from pgnn_dsl.runtime.inputs import merged
+from pgnn_dsl.runtime.inputs import declared_input, merged
 from pgnn_dsl.runtime.params import Params
 from pgnn_dsl.runtime.reporting import make_report
 from pgnn_dsl.runtime.rows.feeding import Feeder
-from pgnn_dsl.runtime.rows.results import by_row, table_report
+from pgnn_dsl.runtime.rows.results import by_row, table_report, with_places
 
 if TYPE_CHECKING:
     from pgnn_dsl.runtime.constraints import Constraints, Inputs
@@ -83,6 +83,27 @@ class Rows(torch.nn.Module):
         call, batch = self._bind(merged(inputs, named), is_exact=True)
         return table_report(make_report(call), call, batch)
 
+    def project(
+        self, inputs: "Inputs" = None, /, adjust: Iterable[str] = (), **named: Any
+    ) -> dict[str, Tensor]:
+        """The inputs in `adjust` at the nearest point whose report is ok, with one value for each row."""
+        if torch.compiler.is_compiling():
+            return torch.compiler.disable(self.project)(inputs, adjust, **named)
+        from pgnn_dsl.runtime.projection.entry import project  # SciPy's solvers are slow to import.
+
+        fed = self._feeder.feed(merged(inputs, named))
+        try:
+            found = project(self.evaluator, self.params, fed.inputs, adjust)
+        except ProjectionError as error:
+            raise ProjectionError(with_places(str(error), fed.batch)) from None
+        for key, values in found.items():
+            name = declared_input(self.program, key).name
+            later, first = self._feeder.repeats(name, fed.batch)
+            read_at = np.arange(len(fed.batch))
+            read_at[later] = first
+            found[key] = values[..., read_at].view(fed.originals.get(name, values).shape)
+        return found
+
     def bind(self, inputs: "Inputs" = None, /, **named: Any) -> Call:
         """The inputs, checked and converted once, for code that needs several results from them."""
         return self._bind(merged(inputs, named))[0]
@@ -90,7 +111,7 @@ class Rows(torch.nn.Module):
     def batches(
         self, size: int, *, shuffle: bool = True, generator: torch.Generator | None = None
     ) -> Iterator[Batch]:
-        """One pass over the table in batches of about `size` rows, each with the neighbours that they need."""
+        """One pass over the table in batches of about `size` rows, with the neighbours that they need."""
         if not isinstance(size, Integral) or size < 1:
             raise InputError(f"a batch's size must be a whole number of rows, 1 or more, not {size!r}")
         if not shuffle:

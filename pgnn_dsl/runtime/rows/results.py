@@ -1,5 +1,6 @@
 """Results by instance, told in the table's own terms."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -34,6 +35,18 @@ def table_report(report: Report, call: Call, batch: Batch) -> Report:
     return Report(outcomes, columns.keys | columns.inputs)
 
 
+def with_places(message: str, batch: Batch) -> str:
+    """A message that names instances by their numbers, as in `#0=17`, with their places instead."""
+    by_axis = {each.block.axis: each for each in batch.indexed.values()}
+    titles = Report([], batch.table.columns.keys)
+
+    def place(found: re.Match[str]) -> str:
+        places = by_axis[found[1]].take(np.array([int(found[2])])).places(batch.table)
+        return titles.place_text({name: labels[0] for name, labels in places.items()})
+
+    return re.sub(r"(#\d+)=(\d+)", place, message)
+
+
 def _placed(outcome: Outcome, call: Call, batch: Batch) -> Outcome:
     indexed, table = batch.indexed[outcome.name], batch.table
     *leading, _ = outcome.instances.places.items()
@@ -42,7 +55,7 @@ def _placed(outcome: Outcome, call: Call, batch: Batch) -> Outcome:
     if not indexed.block.count:
         places = {name: np.zeros(1) for name in places}
     outcome = outcome.at(dict(leading) | {name: each.reshape(shape) for name, each in places.items()})
-    source = main_input(table.program, outcome.name)
+    source = main_input(table.program, indexed.constraint)
     if not outcome.violated or source is None or indexed.levels is None:
         return outcome
     shown: Field = field_of(source, call)

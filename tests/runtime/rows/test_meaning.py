@@ -1,4 +1,4 @@
-"""What laws mean on a table: on a full grid what they mean on arrays, and on ragged rows what a loop gives."""
+"""What laws mean on a table: on a full grid what they mean on arrays, on ragged rows what a loop gives."""
 
 import numpy as np
 import pandas as pd
@@ -151,7 +151,7 @@ def test_a_window_is_whole_or_dropped(ragged):
 def test_another_sites_dates_are_not_neighbours():
     frame = pd.DataFrame({"site": list("aab"), "t": [1, 3, 2], "d": 0, "x": [1.0, 2, 4]})
     laws = pgnn_dsl.loads("axis t step 1\nvar x[t, d]\nsum(x[t+1, d] - x[t, d] over d) = 1 over t")
-    with pytest.raises(pgnn_dsl.InputError, match="no instance.*exactly one step"):
+    with pytest.raises(pgnn_dsl.InputError, match=r"no instance.*exactly one step"):
         laws.for_rows(frame, by="site")
 
 

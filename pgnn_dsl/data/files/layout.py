@@ -1,6 +1,7 @@
 """Finding the table in a text file: its separator, its header and its rows."""
 
 import csv
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -8,13 +9,13 @@ from statistics import mode
 from typing import NamedTuple
 
 from pgnn_dsl.data.cells import GAPS
-from pgnn_dsl.data.names import fold
+from pgnn_dsl.data.names import fold, split_unit
 from pgnn_dsl.data.numbers import decimal_mark
 from pgnn_dsl.diagnostics.errors import InputError
 
 # Commas and spaces come last because they also occur inside numbers and dates.
 _SEPARATORS = ("\t", ";", "|", ",", " ")
-_SAMPLE_ROWS = 200
+SAMPLE_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Layout:
     rows: dict[int, str]  # each data row's text, by the line on which it starts
 
 
-class _Record(NamedTuple):
+class Record(NamedTuple):
     line: int
     text: str
     cells: list[str]
@@ -34,14 +35,13 @@ class _Record(NamedTuple):
         return [cell.strip() for cell in self.cells if cell.strip()]
 
 
-def find_layout(text: str, wanted: Sequence[str]) -> Layout:
+def find_layout(lines: list[str], wanted: Sequence[str]) -> Layout:
     """`wanted` names columns that the caller expects; they tell a header from a title above it."""
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     separator = _find_separator(lines)
     sample = _sample(lines, separator)
     if not sample:
         raise InputError("the file is empty")
-    header = _find_header(sample, wanted)
+    header = find_header(sample, wanted)
     names = [" ".join(cell.lstrip("#").split()) for cell in header.cells]
     while not names[-1] and len(names) > 1:
         names.pop()
@@ -61,7 +61,7 @@ def find_layout(text: str, wanted: Sequence[str]) -> Layout:
     return Layout(separator, decimal_mark(cells), names, rows)
 
 
-def _records(lines: list[str], separator: str) -> Iterator[_Record]:
+def _records(lines: list[str], separator: str) -> Iterator[Record]:
     """The records that are neither blank nor decoration. A quoted cell may span lines."""
     if separator == " ":
         lines = [line.strip() for line in lines]
@@ -70,7 +70,7 @@ def _records(lines: list[str], separator: str) -> Iterator[_Record]:
     try:
         for cells in reader:
             if any(map(str.strip, cells)) and not _is_decoration(cells):
-                yield _Record(start + 1, "\n".join(lines[start : reader.line_num]), cells)
+                yield Record(start + 1, "\n".join(lines[start : reader.line_num]), cells)
             start = reader.line_num
     except csv.Error as error:
         raise InputError(f"line {start + 1}: {error}; is a quotation mark left open?") from None
@@ -81,12 +81,12 @@ def _is_decoration(cells: list[str]) -> bool:
     return cells[0].startswith("```") or (len(cells) > 1 and not any(cell.strip("-= ") for cell in cells))
 
 
-def _sample(lines: list[str], separator: str) -> list[_Record]:
-    return list(islice(_records(lines[: 10 * _SAMPLE_ROWS], separator), _SAMPLE_ROWS))
+def _sample(lines: list[str], separator: str) -> list[Record]:
+    return list(islice(_records(lines[: 10 * SAMPLE_ROWS], separator), SAMPLE_ROWS))
 
 
 def _find_separator(lines: list[str]) -> str:
-    lines = [line for line in lines[: 10 * _SAMPLE_ROWS] if not line.startswith("#")]
+    lines = [line for line in lines[: 10 * SAMPLE_ROWS] if not line.startswith("#")]
     for separator in _SEPARATORS:
         widths = [len(record.cells) for record in _sample(lines, separator)]
         split = sum(width > 1 for width in widths)
@@ -98,11 +98,11 @@ def _find_separator(lines: list[str]) -> str:
     return ","
 
 
-def _has_names(sample: list[_Record]) -> bool:
+def _has_names(sample: list[Record]) -> bool:
     return any(sum(map(_is_word, record.filled())) > 1 for record in sample)
 
 
-def _find_header(sample: list[_Record], wanted: Sequence[str]) -> _Record:
+def find_header(sample: list[Record], wanted: Sequence[str]) -> Record:
     """Of the rows down to the first full row of values, the one that looks most like the columns' names."""
     # Counted from the end, so that the table wins a tie with a title.
     width = mode(len(record.cells) for record in reversed(sample))
@@ -114,13 +114,13 @@ def _find_header(sample: list[_Record], wanted: Sequence[str]) -> _Record:
         if len(record.cells) == width and len(filled) >= full and not all(map(_is_word, filled)):
             break
 
-    folded = set(map(fold, wanted))
+    folded = {fold(split_unit(name)[0]) for name in wanted}
 
-    def likeness(record: _Record) -> tuple[int, bool, int]:
+    def likeness(record: Record) -> tuple[int, bool, int]:
         filled = record.filled()
         words = sum(map(_is_word, filled))
         fits = words > 0 and len(filled) <= width <= len(record.cells) + 1
-        return len(folded.intersection(map(fold, filled))), fits, words
+        return len(folded.intersection(fold(split_unit(cell)[0]) for cell in filled)), fits, words
 
     header = max(candidates, key=likeness)
     if not any(likeness(header)):
@@ -132,15 +132,26 @@ def _is_word(cell: str) -> bool:
     return cell.lstrip("# ")[:1].isalpha() and cell not in GAPS
 
 
-def _is_comment(record: _Record) -> bool:
+def _is_comment(record: Record) -> bool:
     first = record.cells[0]
     return first.startswith("#") and first not in GAPS and not first[1:2].isalnum()
 
 
-def _check_width(record: _Record, width: int) -> None:
+def _check_width(record: Record, width: int) -> None:
     # pandas would pad a short row, and a cell missing from its middle would shift the rest unnoticed.
     if len(record.cells) < width or any(map(str.strip, record.cells[width:])):
         raise InputError(
             f"line {record.line} has {len(record.cells)} cells where the header has {width}: "
             f"{record.text[:80]!r}; give every row one cell for each column"
         )
+
+
+def named_columns(header: list[str]) -> dict[str, int]:
+    """Positions by name. A column without a name holds row numbers or nothing, and is left out."""
+    return {name: at for at, name in enumerate(header) if name and not name.startswith("Unnamed: ")}
+
+
+def require_distinct(header: list[str], names: Sequence[str]) -> None:
+    for name, count in Counter(header).items():
+        if count > 1 and name in names:
+            raise InputError(f"{count} columns are named {name!r}; rename or remove all but one")

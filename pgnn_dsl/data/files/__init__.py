@@ -1,0 +1,1 @@
+"""Files of data: read through pandas and xarray, and written again with some values changed."""
