@@ -1,1 +1,1 @@
-"""Checks data files against laws, and repairs them."""
+"""Does a file of data obey these laws?"""

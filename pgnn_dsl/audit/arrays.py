@@ -1,0 +1,138 @@
+"""Audits the arrays of a netCDF, Zarr or npz file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from operator import add
+from pathlib import Path
+
+import numpy as np
+
+from pgnn_dsl.audit.dimensions import Matched, match
+from pgnn_dsl.audit.regions import Job, with_gaps
+from pgnn_dsl.audit.request import Audit, Request
+from pgnn_dsl.audit.scheduling import judge_all
+from pgnn_dsl.data.files.datasets import Archive, Store
+from pgnn_dsl.data.files.opening import format_of, reading
+from pgnn_dsl.diagnostics.errors import InputError
+from pgnn_dsl.reports.instances import Field, relabelled
+from pgnn_dsl.reports.report import Outcome, Report
+from pgnn_dsl.runtime.constraints import Constraints
+from pgnn_dsl.runtime.showing import main_input
+
+MOST_REPAIRED = 20_000_000  # Values, which a repair holds in memory many times over.
+_LONGEST_PROFILE = 1_000_000
+
+
+def audit_arrays(laws: Constraints, path: Path, file: Store | Archive, request: Request) -> Audit:
+    with reading(path):
+        matched = match(laws.program, file, request)
+    jobs, outcomes, notes = _jobs(laws, matched), {}, list(matched.notes)
+    work = [(job, region) for job in jobs for region in job.regions()]
+    results = judge_all(work, request)
+    for job in jobs:
+        pieces = [
+            each for (own, _), (found, _) in zip(work, results, strict=True) if own is job for each in found
+        ]
+        if not pieces:
+            raise InputError(f"`{job.name}` could not be checked: its arrays are empty")
+        outcomes[job.name] = _described(Outcome.merged(pieces), job)
+        if not outcomes[job.name].count:
+            notes.append(f"`{job.name}` could not be checked: gaps or its `where` leave no instance.")
+    surveys = [reduce(add, (found[name] for _, found in results if name in found)) for name in matched.names]
+    notes += [
+        f"{each.title!r} lacks {each.gaps:,} of its {each.count:,} values; what reads a gap is left out."
+        for each in surveys
+        if each.gaps
+    ]
+    grid_parts = {name: part for job in jobs for name, part in job.grid.parts.items()}
+    notes += [
+        f"Converted {matched.names[n]!r} to {laws.program.inputs[n].unit}."
+        for n, p in grid_parts.items()
+        if p.conversion
+    ]
+    shapes = (
+        f"{matched.names[name]!r} ({', '.join(f'{d}: {n:,}' for d, n in each.sizes.items())})"
+        for name, each in matched.variables.items()
+    )
+    report = Report(outcomes.values(), matched.dims | matched.names)
+    return Audit(
+        report,
+        [f"Read {', '.join(shapes)}.", *notes],
+        surveys,
+        partial(_write_repair, laws, path, file, matched),
+    )
+
+
+def _jobs(laws: Constraints, matched: Matched) -> list[Job]:
+    jobs: list[Job] = []
+    for constraint in laws.program.constraints:
+        grid = matched.grid(replace(laws.program, constraints=(constraint,)))
+        surveyed = [name for name in grid.parts if all(name not in job.surveyed for job in jobs)]
+        jobs.append(Job(laws, constraint.name, grid, matched.names, matched.labels, surveyed))
+        jobs[-1].ranges  # noqa: B018  An axis that is too short is refused before anything is read.
+    return jobs
+
+
+def _described(outcome: Outcome, job: Job) -> Outcome:
+    """With its worst profiles, and with coordinates for places."""
+    grid, names = job.grid, list(outcome.instances.places)
+    along = {dim: dim for dim in grid.batch} | grid.dims
+    along |= {
+        name: grid.dims.get(index.axis, "")
+        for name, index in zip(names[len(grid.batch) :], job.ranges, strict=True)
+    }
+    labels = {name: job.labels[dim] for name, dim in along.items() if dim in job.labels}
+    shown = _worst_profiles(outcome, job)
+    return replace(
+        outcome.at(relabelled(outcome.instances, labels).places), shown=shown and relabelled(shown, labels)
+    )
+
+
+def _worst_profiles(outcome: Outcome, job: Job) -> Field | None:
+    source = main_input(job.program, job.program.constraints[0])
+    if source is None or not outcome.violated or job.sizes[source.axes[-1]] > _LONGEST_PROFILE:
+        return None
+    dims = job.grid.parts[source.name].dims
+    names = [*dims[: len(dims) - len(source.axes)], *source.axes]
+    unit = "" if source.unit is None else str(source.unit)
+    places = replace(
+        outcome, shown=Field(source.name, unit, np.empty(0), dict.fromkeys(names, np.empty(0)))
+    ).worst_profiles()
+    if not places:
+        return None
+    boxes = [
+        {dim: range(at[name], at[name] + 1) for name, dim in zip(names[:-1], dims, strict=False)}
+        for at in places
+    ]
+    values = np.stack([job.grid.read(source.name, box).ravel() for box in boxes]).astype(float)
+    at = {name: np.array([[place[name]] for place in places]) for name in names[:-1]}
+    return Field(source.name, unit, values, at | {names[-1]: np.arange(values.shape[1])[None]})
+
+
+def _write_repair(
+    laws: Constraints,
+    path: Path,
+    file: Store | Archive,
+    matched: Matched,
+    output: Path,
+    adjust: Sequence[str],
+) -> dict[str, tuple[int, float]]:
+    if format_of(output) != format_of(path):
+        raise InputError(
+            f"the repair of {format_of(path)} data is {format_of(path)} too; end its name in {path.suffix}"
+        )
+    if (size := sum(each.size for each in matched.variables.values())) > MOST_REPAIRED:
+        raise InputError(
+            f"a repair takes up to {MOST_REPAIRED:,} values, and these are {size:,}; repair it in parts"
+        )
+    grid = matched.grid(laws.program)
+    given = {name: grid.read(name, {}) for name in grid.parts}
+    arrays, summary = {}, {}
+    for name, projected in laws.project(with_gaps(given), adjust=adjust).items():
+        old, new = given[name], projected.detach().numpy()
+        is_changed = (new != old) & ~np.isnan(old)
+        arrays[matched.names[name]] = grid.stored(name, new, is_changed)
+        summary[name] = int(is_changed.sum()), float(abs(new - old)[is_changed].max(initial=0))
+    file.write(output, arrays)
+    return summary

@@ -1,0 +1,118 @@
+"""Audits a long table."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pgnn_dsl.audit.request import Audit, Request
+from pgnn_dsl.audit.survey import Survey
+from pgnn_dsl.data.cells import is_missing
+from pgnn_dsl.data.files.converting import convert
+from pgnn_dsl.data.files.opening import TableFile, format_of, reading
+from pgnn_dsl.data.matching import Columns, find_columns, read_inputs, require_all
+from pgnn_dsl.data.rows.table import Table
+from pgnn_dsl.data.units import Conversion
+from pgnn_dsl.data.values import column_conversion, distinct_cells, typed
+from pgnn_dsl.diagnostics.errors import InputError
+from pgnn_dsl.runtime.constraints import Constraints
+from pgnn_dsl.runtime.rows.module import Rows
+
+
+def audit_table(laws: Constraints, path: Path, file: TableFile, request: Request) -> Audit:
+    columns = find_columns(laws.program, file.header, request.columns, request.by)
+    inputs = read_inputs(laws.program)
+    require_all(
+        [each.name for each in inputs if each.name not in columns.inputs], file.header, columns.used, "column"
+    )
+    with reading(path):
+        frame = file.read(columns.used)
+    if frame.empty:
+        raise InputError("there are no rows under the header")
+    frame = frame.assign(**{name: _cleaned(frame[name], file, columns, request) for name in columns.used})
+    rows = Rows(laws, frame, columns)
+    table, report = rows.whole.table, rows.report()
+
+    notes = [f"Read {len(table):,} rows" + _roles(columns) + ".", *_left_out(table)]
+    for name, each in rows.whole.indexed.items():
+        if not report[name].count:
+            why = "its `where` holds nowhere" if each.block.count else table.why_no_instance()
+            notes.append(f"`{name}` could not be checked: {why}.")
+    surveys = []
+    for source in inputs:
+        column = frame[columns.inputs[source.name]]
+        conversion = column_conversion(column, source.unit) if column.dtype.kind not in "Mm" else Conversion()
+        surveys.append(
+            Survey.of(source, str(column.name), table.values[source.name], conversion, table.row_name)
+        )
+        if conversion:
+            notes.append(f"Converted {column.name!r} to {source.unit}.")
+    return Audit(report, notes, surveys, partial(_write_repair, rows, path, file))
+
+
+def _cleaned(column: pd.Series, file: TableFile, columns: Columns, request: Request) -> pd.Series:
+    if column.name in columns.inputs.values():
+        column = typed(column, file.decimal)
+    elif column.dtype.kind == "O" and not getattr(column.dtype, "ordered", False):
+        # Places are told alike, however the file spells them.
+        codes, _, values, why_unordered = distinct_cells(column, file.decimal)
+        column = (
+            column
+            if why_unordered
+            else pd.Series(values.array.take(codes, allow_fill=True), column.index, name=column.name)
+        )
+    if request.missing and column.dtype.kind in "iuf":
+        return column.mask(is_missing(column.to_numpy(float, na_value=np.nan), request.missing))
+    return column
+
+
+def _roles(columns: Columns) -> str:
+    roles = [
+        f"{name} is {column!r}" for name, column in (columns.axes | columns.inputs).items() if name != column
+    ]
+    roles += [f"each {column!r} stands alone" for column in columns.groups.values()]
+    return f": {', '.join(roles)}" * bool(roles)
+
+
+def _left_out(table: Table) -> list[str]:
+    notes = []
+    for column, is_gap in table.gaps.items():
+        readers = [
+            f"`{each.name}`"
+            for each in table.program.constraints
+            if column in (*table.columns.keys.values(), *map(table.columns.inputs.get, each.reads))
+        ]
+        count, scope = (
+            int(is_gap.sum()),
+            f" of {', '.join(readers)}" * (len(readers) < len(table.program.constraints)),
+        )
+        notes.append(
+            f"Left {count:,} row{'s' * (count > 1)} out{scope} because {column!r} is empty or missing; "
+            f"the first is {table.row_name(int(is_gap.argmax()))}."
+        )
+    return notes
+
+
+def _write_repair(
+    rows: Rows, path: Path, file: TableFile, output: Path, adjust: Sequence[str]
+) -> dict[str, tuple[int, float]]:
+    table, changes, summary = rows.whole.table, {}, {}
+    for name, projected in rows.project(adjust=adjust).items():
+        column, old, new = (
+            table.frame[table.columns.inputs[name]],
+            table.values[name],
+            projected.detach().numpy(),
+        )
+        if column.name in table.columns.keys.values() or column.dtype.kind in "Mm":
+            raise InputError(f"{column.name!r} says where or when a row lies, and cannot be adjusted")
+        is_changed = (new != old) & ~np.isnan(old)
+        values = column_conversion(column, table.program.inputs[name].unit).undo(new[is_changed])
+        changes[str(column.name)] = pd.Series(values, column.index[is_changed])
+        summary[name] = len(values), float(abs(new - old)[is_changed].max(initial=0))
+    if format_of(output) == format_of(path):
+        file.write(output, changes)
+    else:
+        convert(file, output, changes)
+    return summary

@@ -1,0 +1,104 @@
+"""`pgnn-dsl audit`: does this data obey these laws?"""
+
+import argparse
+import json
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from pgnn_dsl.diagnostics.errors import InputError
+from pgnn_dsl.diagnostics.extras import require
+
+_STATUS = (
+    "Exit status: 0 if the data obeys, 1 if it violates, 2 if it cannot be read or nothing can be checked."
+)
+
+
+def register(subparsers: "argparse._SubParsersAction[Any]") -> None:
+    parser = subparsers.add_parser(
+        "audit", help="check data or a model's output against laws", epilog=_STATUS
+    )
+    parser.add_argument("laws", metavar="FILE.pgc", help="a path, or the name of a bundled file")
+    parser.add_argument(
+        "data", metavar="DATA", type=Path, help="CSV, TSV, xlsx, Parquet, npz, netCDF or Zarr"
+    )
+
+    def several(flag: str, metavar: str, help: str, type: Any = str) -> None:
+        parser.add_argument(
+            flag, metavar=metavar, help=help, type=type, nargs="+", action="extend", default=[]
+        )
+
+    several("--map", "NAME=COLUMN", "the column, variable or dimension of an axis or an input", _pair)
+    several("--by", "COLUMN", "a column, such as a site, whose groups of rows stand alone")
+    several("--missing", "VALUE", "a number that marks a gap, as in --missing=-9999", float)
+    several("--only", "CONSTRAINT", "check just these")
+    several("--const", "NAME=VALUE", "another value for a `const`", _pair)
+    parser.add_argument("--sheet", help="of a workbook")
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    parser.add_argument("--html", metavar="OUT", type=Path, help="write a page with maps and profiles")
+    parser.add_argument(
+        "--repair", metavar="OUT", type=Path, help="write the nearest data that obeys the laws"
+    )
+    several("--adjust", "INPUT", "what a repair may change")
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="of a dask.distributed cluster, for netCDF and Zarr"
+    )
+    parser.set_defaults(run=run)
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, _, value = (each.strip() for each in text.partition("="))
+    if not name or not value:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, as in d=depth, not {text!r}")
+    return name, value
+
+
+def run(args: argparse.Namespace) -> int:
+    from pgnn_dsl.audit.files import adjusted, audit, load_laws, repair, write_page
+    from pgnn_dsl.audit.request import Request
+    from pgnn_dsl.audit.scheduling import connect
+
+    _check_outputs(args)
+    laws = load_laws(args.laws, _distinct("--const", args.const), args.only)
+    adjust = adjusted(laws, args.adjust) if args.repair else []
+    with ExitStack() as stack:
+        client = stack.enter_context(connect(args.scheduler)) if args.scheduler else None
+        request = Request(
+            _distinct("--map", args.map), args.by, args.missing, args.sheet, client, shows_progress=True
+        )
+        found = audit(laws, args.data, request)
+    # Standard output holds the JSON alone.
+    aside = sys.stderr if args.format == "json" else sys.stdout
+    if args.format == "json":
+        print(json.dumps(found.report.to_dict(), indent=2))
+        print("\n".join(found.remarks), file=aside)
+    else:
+        print(found)
+    if args.html:
+        write_page(laws, found, f"{args.data.name} against {Path(args.laws).name}", args.html)
+        print(f"Wrote {args.html}.", file=aside)
+    if args.repair:
+        print(repair(laws, found, args.data, request, args.repair, adjust), file=aside)
+    return int(not found.report.ok)
+
+
+def _distinct(flag: str, pairs: list[tuple[str, str]]) -> dict[str, str]:
+    found = dict(pairs)
+    for name, value in pairs:
+        if found[name] != value:
+            raise InputError(f"{flag} gives `{name}` twice: {value!r} and {found[name]!r}")
+    return found
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    from pgnn_dsl.data.files.opening import require_free
+
+    taken = [args.data, Path(args.laws)]
+    for output in filter(None, (args.html, args.repair)):
+        require_free(output, taken)
+        taken.append(output)
+    if args.adjust and not args.repair:
+        raise InputError("--adjust says what --repair may change; give both")
+    if args.html:
+        require("matplotlib", "plot", "--html")
