@@ -6,10 +6,10 @@ import sys
 from collections.abc import Sequence
 
 from pgnn_dsl import __version__
-from pgnn_dsl.cli import check, example, library, lsp, show
+from pgnn_dsl.cli import audit, check, example, library, lsp, show
 from pgnn_dsl.diagnostics.errors import CheckError, Error
 
-COMMANDS = (check, show, example, library, lsp)  # Each imports what is slow only when it runs.
+COMMANDS = (check, audit, show, example, library, lsp)  # Each imports what is slow only when it runs.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

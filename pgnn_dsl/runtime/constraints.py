@@ -16,6 +16,7 @@ from pgnn_dsl.runtime.params import Params
 from pgnn_dsl.runtime.reporting import make_report
 from pgnn_dsl.runtime.scaling import scalings_of
 from pgnn_dsl.runtime.schedule import Backend
+from pgnn_dsl.runtime.showing import described
 from pgnn_dsl.semantics.checker import check
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.syntax.bundle import Bundle
@@ -78,7 +79,9 @@ class Constraints(torch.nn.Module):
 
     def report(self, inputs: Inputs = None, /, **named: Any) -> Report:
         """How often, how badly and where each constraint is violated, computed in float64."""
-        return make_report(self.evaluator.bind(merged(inputs, named), self.params, is_exact=True))
+        given = merged(inputs, named)
+        call = self.evaluator.bind(given, self.params, is_exact=True)
+        return described(make_report(call), call, given)
 
     def project(
         self, inputs: Inputs = None, /, adjust: Iterable[str] = (), **named: Any

@@ -15,6 +15,7 @@ from pgnn_dsl.semantics.program import Input, Program
 from pgnn_dsl.syntax.literals import canonical_name
 
 _USUAL = (torch.float32, torch.float64, torch.int64, torch.bool)
+DATASET = "(dataset)"  # The key of an xarray Dataset among the inputs, until its variables are picked.
 
 
 def merged(mapping: Mapping[str, Any] | None, keywords: dict[str, Any]) -> dict[str, Any]:
@@ -24,7 +25,13 @@ def merged(mapping: Mapping[str, Any] | None, keywords: dict[str, Any]) -> dict[
         raise InputError(
             f"pass inputs by name, as in laws(T=T) or laws({{'T': T}}), not as a {type(mapping).__name__}"
         )
-    return {**mapping, **keywords}
+    return {DATASET: mapping, **keywords} if hasattr(mapping, "data_vars") else {**mapping, **keywords}
+
+
+def is_labelled(value: Any) -> bool:
+    """Whether it is an xarray object, masked or not."""
+    kind = type(value.values if isinstance(value, Masked) else value)
+    return hasattr(kind, "coords") and hasattr(kind, "dims")
 
 
 def as_tensors(program: Program, given: Mapping[str, Any]) -> tuple[dict[str, Tensor], frozenset[str]]:
@@ -35,6 +42,10 @@ def as_tensors(program: Program, given: Mapping[str, Any]) -> tuple[dict[str, Te
         if type(value) is Tensor and key in program.inputs and value.dtype in _USUAL and not value.is_sparse:
             tensors[key] = value
             continue
+        if is_labelled(value):
+            from pgnn_dsl.runtime.labelled import Labelled  # It imports pandas.
+
+            return as_tensors(program, Labelled.of(program, given).plain())
         source = declared_input(program, key)
         if isinstance(value, np.ma.MaskedArray):
             value = Masked(value.data, ~np.ma.getmaskarray(value))
