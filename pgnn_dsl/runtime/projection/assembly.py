@@ -15,9 +15,10 @@ from pgnn_dsl.runtime.call import Call
 from pgnn_dsl.runtime.lowering import Frame
 from pgnn_dsl.runtime.picking import pick
 from pgnn_dsl.runtime.projection.builder import Builder
+from pgnn_dsl.runtime.projection.conditions import FAR, possibly, unless_escaped, varies
 from pgnn_dsl.runtime.projection.elements import Elements
 from pgnn_dsl.runtime.projection.formula import Slot, formula_of
-from pgnn_dsl.runtime.projection.kinks import FAR, as_maxima, pieces, possibly, unless_escaped, varies
+from pgnn_dsl.runtime.projection.kinks import Radicand, as_maxima, pieces
 from pgnn_dsl.runtime.projection.system import Array, System
 from pgnn_dsl.runtime.schedule import Task
 from pgnn_dsl.semantics.expressions import TRUE, Position, Read, branch, multiply, negate, number
@@ -55,6 +56,7 @@ class _Assembly:
     def __init__(self, builder: Builder, elements: Elements) -> None:
         self._builder, self._elements, self._adjusted = builder, elements, elements.sources
         self._defined: dict[tuple, tuple[Tensor, Tensor]] = {}
+        self._is_optional = False  # Inside a branch that the variables may avoid.
 
     def constrain(self, task: Task, first_instance: int, as_bands: bool) -> None:
         plan, adjusted = task.plan, self._adjusted
@@ -76,7 +78,7 @@ class _Assembly:
             found = [residual]
         points = _points(mask)
         for piece in found:
-            piece = piece if escape == TRUE else unless_escaped(piece, escape, adjusted)
+            piece = piece if escape == TRUE else as_maxima(unless_escaped(piece, escape, adjusted), adjusted)
             arguments = self._arguments(piece, frame, mask, points)
             self._builder.constrain(*arguments, first_instance + points.cpu().numpy(), is_equality)
 
@@ -92,9 +94,15 @@ class _Assembly:
 
         reads = np.empty((len(formula.variables), len(points)), dtype=np.int64)
         for row, slot in zip(reads, formula.variables, strict=True):
+            was_optional, self._is_optional = self._is_optional, self._is_optional or slot.is_optional
             variables = self._variables(slot.expr, frame, needed(slot))
+            self._is_optional = was_optional
             variables = variables if slot.guard == TRUE else variables.where(needed(slot), -1)
             row[:] = self._builder.filled(at_points(variables).cpu().numpy(), 1.0)
+        for slot in () if self._is_optional else formula.positives:
+            inside = _points(needed(slot))
+            arguments = self._arguments(negate(slot.expr), frame, needed(slot), inside)
+            self._builder.constrain(*arguments, np.full(len(inside), -1), is_equality=False)
         is_whole = len(points) == mask.numel()
         constants = [
             frame.tensor(slot.expr, None if is_whole and slot.guard == TRUE else needed(slot))
@@ -112,18 +120,21 @@ class _Assembly:
             return pick(self._elements.numbers[expr.label.name], expr.label.subscripts, frame)
         key = expr, tuple(frame.ranges.items())
         if key not in self._defined or not torch.equal(self._defined[key][0], mask):
-            define = self._reduction if isinstance(expr, Fold | Scatter) else self._maximum
+            define = self._reduction if isinstance(expr, Fold | Scatter) else self._pointwise
             self._defined[key] = mask, define(expr, frame, mask)
         return self._defined[key][1]
 
-    def _maximum(self, expr: Expr, frame: Frame, mask: Tensor) -> Tensor:
+    def _pointwise(self, expr: Expr, frame: Frame, mask: Tensor) -> Tensor:
+        """A maximum, or the square of a norm."""
         cells = _cells(frame, expr)
         needed = _marked(cells, mask, cells.numel()).view(cells.shape)
         points = _points(needed)
         candidates = [self._arguments(arg, frame, needed, points) for arg in expr.args]
         variables = self._builder.variables(len(points))
         for arguments in candidates:
-            self._builder.define(*arguments, variables, is_sum=False)
+            self._builder.define(*arguments, variables, is_sum=isinstance(expr, Radicand))
+        if isinstance(expr, Radicand):
+            self._builder.radicands.append(variables)
         return torch.full_like(cells, -1).put_(points, torch.from_numpy(variables).to(cells.device))
 
     def _reduction(self, expr: Fold | Scatter, frame: Frame, mask: Tensor) -> Tensor:
@@ -140,7 +151,7 @@ class _Assembly:
         needed = _marked(read, mask, count)
         terms = (needed[written] & inner.tensor(possibly(condition, self._adjusted))).expand(shape)
         if varies(condition, self._adjusted):
-            body = branch(as_maxima(condition, self._adjusted), body, number(_OF_NOTHING[kind]))
+            body = branch(condition, body, number(_OF_NOTHING[kind]))
         points = _points(terms)
         cells = written.expand(shape).take(points)
         if scatter:

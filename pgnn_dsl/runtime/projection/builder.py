@@ -19,6 +19,7 @@ class Builder:
     def __init__(self, data: Data, elements: Elements) -> None:
         self.data, self._elements = data, elements
         self._blocks: list[Block] = []
+        self.radicands = [_NONE]  # The variables that are squares of norms.
         self._given = [elements.given]
         self._is_equality, self._defines, self._instance = [_NONE.astype(bool)], [_NONE], [_NONE]
         self._variable_count, self._row_count = len(elements.given), 0
@@ -70,6 +71,8 @@ class Builder:
             np.concatenate(self._is_equality),
             defines,
             np.concatenate(self._instance),
+            np.isin(defines, np.concatenate(self.radicands)),
+            np.zeros(self._row_count),
             np.zeros(self._row_count),
             epsilon,
         )

@@ -7,7 +7,8 @@ from functools import cache, cached_property, lru_cache
 from sympy import Expr, Mul, S
 
 from pgnn_dsl.plan.forms import Fold, Scatter, both, depends_on
-from pgnn_dsl.runtime.projection.kinks import Sources, is_maximum, varies
+from pgnn_dsl.runtime.projection.conditions import Sources, varies
+from pgnn_dsl.runtime.projection.kinks import Radicand, is_maximum
 from pgnn_dsl.semantics.chain_rule import in_halves, slopes
 from pgnn_dsl.semantics.expressions import (
     TRUE,
@@ -32,6 +33,7 @@ class Slot:
 
     expr: Expr
     guard: Expr
+    is_optional: bool = False  # The variables decide whether it is used.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,7 @@ class Formula:
     body: Expr
     variables: tuple[Slot, ...]
     constants: tuple[Slot, ...]
+    positives: tuple[Slot, ...]  # What its roots and logarithms take.
 
     @cached_property
     def slopes(self) -> list[Expr]:
@@ -72,22 +75,33 @@ def formula_of(expr: Expr, adjusted: Sources) -> Formula:
     """Elements of adjusted inputs are its variables, and so are the reductions and maxima that read them."""
     variables: dict[Slot, int] = {}
     constants: dict[Slot, int] = {}
+    positives: dict[Slot, None] = {}
 
     @cache
-    def visit(part: Expr, guard: Expr) -> Expr:
+    def visit(part: Expr, guard: Expr, is_optional: bool) -> Expr:
         if part.is_Number:
             return part
         if not varies(part, adjusted):
             read = Read(Access(f"c{constants.setdefault(Slot(part, guard), len(constants))}"))
             return Logic("is", read) if isinstance(part, Condition) else read
-        if isinstance(part, Read | Fold | Scatter) or is_maximum(part):
-            return Read(Access(f"v{variables.setdefault(Slot(part, guard), len(variables))}"))
+        if isinstance(part, Read | Fold | Scatter | Radicand) or is_maximum(part):
+            return Read(Access(f"v{variables.setdefault(Slot(part, guard, is_optional), len(variables))}"))
         if isinstance(part, Branch) and not varies(condition := part.args[0], adjusted):
             guards = guard, both(guard, condition), both(guard, invert(condition))
-            return rebuild(part, map(visit, part.args, guards))
-        return rebuild(part, (visit(arg, guard) for arg in part.args))
+            return rebuild(part, map(visit, part.args, guards, [is_optional] * 3))
+        if not is_optional and _needs_positive(part) and varies(part.args[0], adjusted):
+            positives[Slot(part.args[0], guard)] = None
+        return rebuild(
+            part, (visit(arg, guard, is_optional or isinstance(part, Branch)) for arg in part.args)
+        )
 
-    return Formula(visit(expr, TRUE), tuple(variables), tuple(constants))
+    return Formula(visit(expr, TRUE, False), tuple(variables), tuple(constants), tuple(positives))
+
+
+def _needs_positive(expr: Expr) -> bool:
+    if not isinstance(expr, Apply) or isinstance(expr.args[0], Radicand):
+        return False
+    return expr.label in ("sqrt", "log", "log10") or (expr.label == "pow" and expr.args[1].is_Number)
 
 
 def _reads_variable(expr: Expr) -> bool:

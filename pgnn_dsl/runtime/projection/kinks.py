@@ -3,32 +3,16 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from sympy import Add, Expr, Mul, S
+from sympy import Add, Expr, Mul, Pow, S
 
-from pgnn_dsl.plan.forms import Fold, Scatter, both, depends_on, either
+from pgnn_dsl.plan.forms import Fold, Scatter, both, operands_of
+from pgnn_dsl.runtime.projection.conditions import Sources, joined, varies
 from pgnn_dsl.semantics.builtins import BUILTINS, call
-from pgnn_dsl.semantics.expressions import (
-    FALSE,
-    TRUE,
-    Apply,
-    Compare,
-    Logic,
-    branch,
-    invert,
-    negate,
-    number,
-    rebuild,
-    subtract,
-    transform,
-)
-
-Sources = frozenset[tuple[str, tuple[str, ...]]]  # The adjusted inputs, as `depends_on` names them.
-
-FAR = 1e100  # Stands for infinity, which would turn into NaN.
+from pgnn_dsl.semantics.expressions import TRUE, Apply, Branch, Form, branch, negate, rebuild, transform
 
 
-def varies(expr: Expr, adjusted: Sources) -> bool:
-    return not adjusted.isdisjoint(depends_on(expr))
+class Radicand(Form):
+    """The square of a norm, which has a corner where it is 0."""
 
 
 def is_maximum(expr: Expr) -> bool:
@@ -45,15 +29,45 @@ def as_maxima(expr: Expr, adjusted: Sources) -> Expr:
                 return call("max", inner, negate(inner))
             case Apply("relu", (inner,)):
                 return call("max", inner, S.Zero)
+            case Apply(name, (base, *rest)) if BUILTINS[name].is_root and _is_sum_of_squares(base, adjusted):
+                return call(name, Radicand(None, base), *rest)
             case Apply("min", args):
                 return _least(*args)
             case Apply(name, args) if (formula := BUILTINS[name].formula) and name == "clamp":
                 return transform(formula(*args), change)
             case Fold(("min", *rest), (body, condition)) | Scatter(("min", *rest), (body, condition)):
                 return negate(type(part)(("max", *rest), negate(body), condition))
+            case Fold(("sum", *_), (body, condition)) | Scatter(("sum", *_), (body, condition)):
+                conjuncts = operands_of("and", condition)
+                moving = both(*(each for each in conjuncts if varies(each, adjusted)))
+                if moving != TRUE:
+                    fixed = both(*(each for each in conjuncts if not varies(each, adjusted)))
+                    return rebuild(part, (change(branch(moving, body, S.Zero)), fixed))
+            case Branch(_, (condition, *_)) if varies(condition, adjusted):
+                if (whole := joined(part, adjusted)) is not None:
+                    return transform(whole, change)
         return part
 
     return transform(expr, change)
+
+
+def _is_sum_of_squares(expr: Expr, adjusted: Sources) -> bool:
+    """Constants are taken to be positive."""
+    varying = [arg for arg in expr.args if varies(arg, adjusted)]
+    match expr:
+        case Pow():
+            return bool(varying) and expr.exp.is_even
+        case Fold(("sum", *_), (body, _)) | Scatter(("sum", *_), (body, _)):
+            return _is_sum_of_squares(body, adjusted)
+        case Mul() if expr.args[0].is_Number and expr.args[0] < 0:
+            return False
+        case Mul() if len(varying) == 2 and varying[0] == varying[1]:
+            return True
+    return (
+        isinstance(expr, Add | Mul)
+        and bool(varying)
+        and all(_is_sum_of_squares(each, adjusted) for each in varying)
+    )
 
 
 def _least(*args: Expr) -> Expr:
@@ -81,46 +95,3 @@ def pieces(expr: Expr, adjusted: Sources, sign_of: Callable[[Expr], int], sign: 
         return [expr]
     at = split[0]
     return [rebuild(expr, (*expr.args[:at], piece, *expr.args[at + 1 :])) for piece in found[at]]
-
-
-def possibly(condition: Expr, adjusted: Sources, outcome: bool = True) -> Expr:
-    """Where some values of the adjusted inputs may give the condition this outcome."""
-    if not varies(condition, adjusted):
-        return condition if outcome else invert(condition)
-    if _tests_nan(condition):
-        return FALSE if outcome else TRUE
-    if not isinstance(condition, Logic):
-        return TRUE
-    if condition.label == "not":
-        return possibly(condition.args[0], adjusted, not outcome)
-    combine = both if (condition.label == "and") == outcome else either
-    return combine(*(possibly(each, adjusted, outcome) for each in condition.args))
-
-
-def unless_escaped(piece: Expr, condition: Expr, adjusted: Sources) -> Expr:
-    """At most 0 where the piece is, and where the adjusted inputs have made the condition false."""
-    return _least(_unless_nan(piece, FAR), _depth(condition, adjusted))
-
-
-def _depth(condition: Expr, adjusted: Sources) -> Expr:
-    """Positive where the condition holds: how far it is from failing."""
-    if _tests_nan(condition) and varies(condition, adjusted):
-        return number(-FAR)
-    match condition if varies(condition, adjusted) else None:
-        case Logic("not", (inner,)):
-            return negate(_depth(inner, adjusted))
-        case Logic(word, args):
-            depths = [_depth(each, adjusted) for each in args]
-            return _least(*depths) if word == "and" else call("max", *depths)
-        case Compare("<" | "<=" | ">" | ">=" as symbol, (left, right)):
-            difference = subtract(left, right) if symbol[0] == ">" else subtract(right, left)
-            return _unless_nan(as_maxima(difference, adjusted), -FAR)
-    return branch(condition, number(FAR), number(-FAR))
-
-
-def _tests_nan(condition: Expr) -> bool:
-    return isinstance(condition, Compare) and condition.label == "!=" and len(set(condition.args)) == 1
-
-
-def _unless_nan(expr: Expr, instead: float) -> Expr:
-    return branch(Compare("==", expr, expr), expr, number(instead))

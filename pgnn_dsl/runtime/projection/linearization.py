@@ -90,12 +90,12 @@ class Linearization:
         return multipliers, system.is_equality | (follows & is_top), follows & ~is_top
 
     def matrix(self, multipliers: Array) -> csr_array:
-        """[[W, Jᵀ], [J, 0]], scaled, with its whole diagonal stored. W is the Lagrangian's Hessian."""
+        """[[W, Jᵀ], [J, −softness]], scaled, with its whole diagonal stored. W is the Lagrangian's Hessian."""
         system, scales = self.system, self.scales
         first_row, size = len(scales), len(scales) + len(self.lengths)
         defining = np.flatnonzero(system.defines >= 0)
         halves = [(first_row + defining, system.defines[defining], np.full(len(defining), -1.0))]
-        diagonal = np.pad(1.0 - system.is_defined, (0, len(self.lengths)))
+        diagonal = np.concatenate([1.0 - system.is_defined, -system.softness / self.lengths**2])
         for block, slopes in zip(system.blocks, self.slopes, strict=True):
             reads, curvatures = block.reads, block.formula.curvatures
             scaled = slopes * scales[reads] / self.lengths[block.rows]

@@ -12,8 +12,8 @@ from pgnn_dsl.runtime.projection.assembly import assemble
 from pgnn_dsl.runtime.projection.elements import Elements
 from pgnn_dsl.runtime.projection.linearization import Linearization
 from pgnn_dsl.runtime.projection.sensitivity import Piece
-from pgnn_dsl.runtime.projection.solvers.dispatch import restart, solve, solve_again
-from pgnn_dsl.runtime.projection.system import Array, Solution, System, solve_some
+from pgnn_dsl.runtime.projection.solvers.dispatch import restart, resume, solve
+from pgnn_dsl.runtime.projection.system import Array, Solution, Solver, System, solve_some
 from pgnn_dsl.runtime.projection.verdict import Verdict
 
 _MARGINS = (0.5, 1, 1, 2, 4, 16)  # In units of what rounding may change a row by.
@@ -57,7 +57,7 @@ class Search:
         if going.any():
             raise self._failure(system, going)
 
-    def _attempt(self, whole: System, problems: Array, solver: Callable[[System, Solution], Array]) -> Array:
+    def _attempt(self, whole: System, problems: Array, solver: Solver) -> Array:
         """Says which problems are left."""
         system = whole.take(problems)[0]
         solution = Solution.at(system, system.given)
@@ -69,9 +69,9 @@ class Search:
             if not is_spoilt.any():
                 break
             # Each new point fails in new rows, so after a few rounds all rows get a margin.
-            is_tight |= self._verdict.is_violated[system.instance] | (round > 2)
+            is_tight |= self._verdict.is_violated[system.instance] | system.is_domain | (round > 2)
             tightened = self._tightened(system, solution, margin * is_tight)
-            is_solved &= ~is_spoilt | solve_some(solve_again, tightened, solution, is_spoilt)
+            is_solved &= ~is_spoilt | solve_some(resume, tightened, solution, is_spoilt)
             is_spoilt = self._publish(system, solution, is_solved)
         is_solved &= ~is_spoilt
         self.pieces.append(Piece(system, solution, is_solved))
@@ -91,14 +91,15 @@ class Search:
     def _tightened(self, system: System, solution: Solution, margins: Array) -> System:
         """With room in its inequalities for rounding, and its equalities as the report computes them."""
         is_element = system.element >= 0
-        model = Linearization(system, *system.evaluate(solution.values))
+        eased = solution.eased(system)
+        model = Linearization(eased, *eased.evaluate(solution.values))
         room = model.passed_on(
             np.where(is_element, self.elements.resolution(self.values)[system.element], 0)
         )[1]
         rounded = self.elements.physical(self.outputs)[system.element]
-        own = system.evaluate(np.where(is_element, rounded, solution.values))[1]
+        own = eased.evaluate(np.where(is_element, rounded, solution.values))[1]
         added = np.where(system.is_equality, self._verdict.residuals()[system.instance] - own, margins * room)
-        return replace(system, offset=system.offset + np.where(system.instance >= 0, np.nan_to_num(added), 0))
+        return replace(system, offset=system.offset + np.where(system.defines < 0, np.nan_to_num(added), 0))
 
     def _loosened(self, system: System, problems: Array) -> tuple[System, Array]:
         """Rows that contradict each other may still be met within their tolerance."""
@@ -116,7 +117,9 @@ class Search:
         has_room = self._verdict.by_instance(self._tolerances) > 0
         holds = system.is_equality & ((system.instance < 0) | ~has_room[system.instance])
         if (problems := problems & system.rows.any(holds & (system.instance >= 0))).any():
-            self.pieces.append(Piece(system, Solution(system.given, np.zeros(len(holds)), holds), problems))
+            self.pieces.append(
+                Piece(system, replace(Solution.at(system, system.given), active=holds), problems)
+            )
 
     def _instances(self, system: System, problems: Array) -> Array:
         is_marked = np.zeros(len(self._was_found), dtype=bool)

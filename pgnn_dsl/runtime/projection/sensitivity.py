@@ -31,6 +31,7 @@ class Piece:
             return []
         system, variables, rows = self.system.take(problems)
         solution, is_element = self.solution.take(variables, rows), system.element >= 0
+        system = solution.eased(system)
         model = Linearization(system, *system.evaluate(solution.values))
         multipliers, active = _holding(model, solution)
         pull = np.where(is_element, gradient[system.element], 0)
@@ -63,7 +64,6 @@ def _respond(model: Linearization, multipliers: Array, active: Array, pull: Arra
         is_equality=np.ones(count, dtype=bool),
         noise=np.zeros(count),
         allowance=np.zeros(count),
-        limit=np.full(system.count, np.inf),
         damping=np.zeros(system.count),
         state=np.zeros(len(pull) + count),
         active=np.ones(count, dtype=bool),

@@ -96,8 +96,10 @@ class System:
     rows: Groups
     is_equality: Array
     defines: Array  # The variable, or -1 for the row of a constraint.
-    instance: Array  # Its place among the instances of all constraints, or -1 for a definition.
+    instance: Array  # Its place among the instances of all constraints, or -1.
+    is_radicand: Array  # Whether it defines the square of a norm.
     offset: Array  # Added to the row.
+    softness: Array  # If positive, the row is a spring: its violation² / softness adds to the distance².
     epsilon: float  # The precision of the inputs.
 
     @property
@@ -112,6 +114,11 @@ class System:
     def is_kink(self) -> Array:
         """For each row, whether it is one of the pieces of a maximum."""
         return (self.defines >= 0) & ~self.is_equality
+
+    @cached_property
+    def is_domain(self) -> Array:
+        """For each row, whether it keeps the argument of a root or a logarithm from going negative."""
+        return (self.defines < 0) & (self.instance < 0)
 
     @cached_property
     def is_linear(self) -> bool:
@@ -135,8 +142,7 @@ class System:
             by_row,
             self.is_equality[rows],
             new_variable[self.defines[rows]],
-            self.instance[rows],
-            self.offset[rows],
+            *(each[rows] for each in (self.instance, self.is_radicand, self.offset, self.softness)),
             self.epsilon,
         )
         return part, variables, rows
@@ -158,6 +164,12 @@ class System:
     def violations(self, residuals: Array) -> Array:
         return np.where(self.is_equality, abs(residuals), np.maximum(residuals, 0))
 
+    def is_finite(self, values: Array, residuals: Array) -> Array:
+        """For each problem."""
+        return np.isfinite(
+            self.rows.largest(self.violations(residuals)) + self.variables.largest(abs(self.moves(values)))
+        )
+
     def scaled(self, changes: Array) -> Array:
         """As the distance counts them."""
         return np.divide(changes, self.spread, out=np.zeros(len(changes)), where=self.spread > 0)
@@ -173,25 +185,28 @@ class Solution:
     values: Array
     multipliers: Array
     active: Array  # The rows that hold the point back.
+    easing: Array  # Added to rows, to round off the corners that the point is in.
 
     @classmethod
     def at(cls, system: System, values: Array) -> Solution:
-        return cls(values.copy(), np.zeros(len(system.offset)), system.is_equality.copy())
+        count = len(system.offset)
+        return cls(values.copy(), np.zeros(count), system.is_equality.copy(), np.zeros(count))
+
+    def eased(self, system: System) -> System:
+        return replace(system, offset=system.offset + self.easing) if self.easing.any() else system
 
     def take(self, variables: Array, rows: Array) -> Solution:
-        return Solution(self.values[variables], self.multipliers[rows], self.active[rows])
+        return Solution(self.values[variables], self.multipliers[rows], self.active[rows], self.easing[rows])
 
     def put(self, part: Solution, variables: Array, rows: Array) -> None:
-        self.values[variables], self.multipliers[rows], self.active[rows] = (
-            part.values,
-            part.multipliers,
-            part.active,
-        )
+        self.values[variables], self.multipliers[rows] = part.values, part.multipliers
+        self.active[rows], self.easing[rows] = part.active, part.easing
 
 
-def solve_some(
-    solver: Callable[[System, Solution], Array], system: System, solution: Solution, problems: Array
-) -> Array:
+Solver = Callable[[System, Solution], Array]
+
+
+def solve_some(solver: Solver, system: System, solution: Solution, problems: Array) -> Array:
     """Runs a solver on the problems that are marked, and says which of all it has solved."""
     solved = problems.copy()
     if problems.any():

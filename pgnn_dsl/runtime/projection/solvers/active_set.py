@@ -41,7 +41,7 @@ def settle(problem: Quadratic, guesses: int) -> Array:
         ends = going & ~changes & (is_exact | is_stuck)
         if ends.any():
             is_tolerable = ~rows.any(~(missed <= problem.allowance + 100 * _ACCURACY)) & (unbalanced <= 1e-9)
-            solved |= ends & is_tolerable & (largest <= problem.limit)
+            solved |= ends & is_tolerable
         is_new = changes.any()
         guesses -= is_new
         going &= ~ends & ~(changes & (guesses < 0))

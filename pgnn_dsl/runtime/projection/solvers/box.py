@@ -1,7 +1,5 @@
 """Bounds on single variables, which are met exactly by clipping."""
 
-from functools import cached_property
-
 import numpy as np
 
 from pgnn_dsl.runtime.projection.system import Array, Solution, System
@@ -13,6 +11,7 @@ class Box:
     def __init__(self, system: System) -> None:
         self._system = system
         self.low, self.high = np.full((2, len(system.given)), [[-np.inf], [np.inf]])
+        self.is_bound = np.zeros(len(system.offset), dtype=bool)
         self._found = []
         for block in system.blocks:
             formula = block.formula
@@ -27,26 +26,21 @@ class Box:
             is_equality = system.is_equality[rows]
             np.minimum.at(self.high, variables, np.where(is_equality | (slope > 0), bound, np.inf))
             np.maximum.at(self.low, variables, np.where(is_equality | (slope < 0), bound, -np.inf))
+            self.is_bound[rows] = True
             self._found.append((rows, variables, slope, bound))
-
-    @cached_property
-    def is_whole(self) -> Array:
-        """For each problem, whether it has no other rows."""
-        is_other = np.ones(len(self._system.offset), dtype=bool)
-        for rows, *_ in self._found:
-            is_other[rows] = False
-        return ~self._system.rows.any(is_other)
 
     def clipped(self, values: Array) -> Array:
         return np.clip(values, self.low, self.high)
 
     def solve(self, solution: Solution) -> Array:
+        """The problems that have no other rows."""
         system = self._system
-        is_alone = self.is_whole[system.variables.labels]
+        is_whole = ~system.rows.any(~self.is_bound)
+        is_alone = is_whole[system.variables.labels]
         np.copyto(solution.values, self.clipped(system.given), where=is_alone)
         for rows, variables, slope, bound in self._found:
             # The derivative needs only the rows that hold a variable, since these rows have no curvature.
             pushes = slope * (system.given[variables] - bound) > 0
             holds = system.is_equality[rows] | (pushes & (solution.values[variables] == bound))
             solution.active[rows] = np.where(is_alone[variables], holds, solution.active[rows])
-        return self.is_whole
+        return is_whole

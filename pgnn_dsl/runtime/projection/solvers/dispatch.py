@@ -6,51 +6,87 @@ import numpy as np
 
 from pgnn_dsl.runtime.projection.solvers.box import Box
 from pgnn_dsl.runtime.projection.solvers.chain import order_chains
-from pgnn_dsl.runtime.projection.solvers.newton import descend
-from pgnn_dsl.runtime.projection.system import Array, Solution, System, solve_some
+from pgnn_dsl.runtime.projection.solvers.homotopy import follow
+from pgnn_dsl.runtime.projection.solvers.newton import DOUBTFUL, FAILED, SOLVED, Effort, descend
+from pgnn_dsl.runtime.projection.system import Array, Solution, Solver, System, solve_some
 
 _FITS_CACHE = 40_000  # Variables and rows.
 _DUST = 1e-13
+_QUICK = partial(descend, effort=Effort(steps=60, setbacks=2))
 
 
 def solve(system: System, solution: Solution) -> Array:
-    box = Box(system)
-    solved = box.solve(solution)
+    solved = Box(system).solve(solution)
     solved = solved | solve_some(order_chains, system, solution, ~solved)
-    return solved | solve_some(solve_again, system, solution, ~solved)
+    return solved | solve_some(partial(_in_batches, _generally), system, solution, ~solved)
 
 
-def solve_again(system: System, solution: Solution) -> Array:
-    """From the state that `solution` holds."""
-    if len(system.given) + len(system.offset) > _FITS_CACHE and system.count > 1:
-        is_early = np.arange(system.count) < system.count // 2
-        return solve_some(solve_again, system, solution, is_early) | solve_some(
-            solve_again, system, solution, ~is_early
-        )
-    box = Box(system)
-    solved = descend(system, solution)
-    if not solved.all():
-        solution.multipliers[~solved[system.rows.labels]] = 0
-        solved |= solve_some(partial(descend, uses_pivots=True), system, solution, ~solved)
-    # Beside 0 the report leaves no room for rounding.
-    size = system.variables.largest(abs(system.moves(solution.values)))[system.variables.labels]
-    solution.values[abs(solution.values) < _DUST * size * system.spread] = 0
-    solution.values = box.clipped(solution.values)
-    return solved
+def resume(system: System, solution: Solution) -> Array:
+    """From a point that is nearly right."""
+    return _in_batches(lambda part, state: _QUICK(part, state) != FAILED, system, solution)
 
 
 def restart(system: System, solution: Solution, attempt: int) -> Array:
     """From another point: the given one may be outside a function's domain, or have no slope to follow."""
     size = system.variables.largest(abs(system.scaled(system.given)))
     size[size == 0] = 1
-    reach = size[system.variables.labels] * system.spread * min(0.01 * 10**attempt, attempt + 1)
-    pushes = np.random.default_rng(attempt).uniform(-1, 1, len(reach)) * reach
-    box = Box(system)
-    inset = np.minimum(abs(pushes), (box.high - box.low) / 2)
-    start = (
-        np.where(system.spread > 0, abs(system.given), system.given) + abs(pushes)
-        if attempt % 2
-        else system.given + pushes
+    reach = (
+        size[system.variables.labels]
+        * system.spread
+        * np.random.default_rng(attempt).uniform(0.5, 1, len(system.given))
     )
-    solution.values = np.clip(start, box.low + inset, box.high - inset)
-    return solve_again(system, solution)
+    sides = np.random.default_rng(attempt).choice([-1, 1], len(reach))
+    given = system.given * (system.spread > 0)
+    starts = (
+        given + 0.05 * reach * sides,
+        0.1 * reach,
+        abs(given) + reach,
+        -0.1 * reach,
+        -abs(given) - reach,
+        given + 3 * reach * sides,
+    )
+    box = Box(system)
+    inset = np.minimum(0.1 * reach, (box.high - box.low) / 4)
+    np.copyto(
+        solution.values, np.clip(starts[attempt], box.low + inset, box.high - inset), where=system.spread > 0
+    )
+    return _in_batches(follow, system, solution)
+
+
+def _in_batches(solver: Solver, system: System, solution: Solution) -> Array:
+    if len(system.given) + len(system.offset) > _FITS_CACHE and system.count > 1:
+        is_early, half = np.arange(system.count) < system.count // 2, partial(_in_batches, solver)
+        return solve_some(half, system, solution, is_early) | solve_some(half, system, solution, ~is_early)
+    solved = solver(system, solution)
+    _tidy(system, solution)
+    return solved
+
+
+def _generally(system: System, solution: Solution) -> Array:
+    has_start = system.variables.any(system.moves(solution.values) != 0)
+    status = _QUICK(system, solution)
+    if system.is_linear:
+        return status != FAILED
+    # The start that a chain gave may have tied a value to one side of a turn, and a root has no slope at 0.
+    is_curved = any(block.formula.curvatures for block in system.blocks)
+    is_open = (has_start & is_curved) | system.rows.any(system.is_domain & solution.active)
+    status[is_open & (status == SOLVED)] = DOUBTFUL
+    solved = status != FAILED
+    for solver, problems in ((resume, has_start & (status != SOLVED)), (follow, status != SOLVED)):
+        other = Solution.at(system, system.given)
+        is_found = solve_some(solver, system, other, problems)
+        distance, before = (
+            system.variables.total(system.moves(each.values) ** 2) for each in (other, solution)
+        )
+        is_nearer = is_found & (~solved | (distance < (1 - 1e-9) * before))
+        places = system.variables.take(is_nearer)[0], system.rows.take(is_nearer)[0]
+        solution.put(other.take(*places), *places)
+        solved |= is_found
+    return solved
+
+
+def _tidy(system: System, solution: Solution) -> None:
+    """Puts values on 0 and on their bounds, beside which the report leaves no room for rounding."""
+    size = system.variables.largest(abs(system.moves(solution.values)))[system.variables.labels]
+    is_dust = abs(solution.values) < _DUST * size * system.spread
+    solution.values = Box(system).clipped(np.where(is_dust, 0, solution.values))

@@ -1,70 +1,75 @@
-"""Mehrotra's interior-point method. It needs no guess, and takes some twenty steps whatever the size.
-
-Each multiplier has a floor and a ceiling, so rows that contradict each other are no obstacle: they are
-missed by as little as can be.
-"""
+"""Mehrotra's interior-point method. It needs no guess, and takes some twenty steps whatever the size."""
 
 import numpy as np
 
 from pgnn_dsl.runtime.projection.solvers.quadratic import Quadratic
-from pgnn_dsl.runtime.projection.system import Array
+from pgnn_dsl.runtime.projection.system import Array, Groups
 
-_MOST_STEPS = 80
+_MOST_STEPS = 100
+_PATIENCE = 15  # Steps without progress, after which the rows are taken to contradict each other.
 _GAP, _RESIDUAL = 1e-13, 1e-9
-_SIDES = np.array([[1.0], [-1.0]])
+_TO_BOUNDARY = 0.995
 
 
 def approach(problem: Quadratic) -> Array:
     """Leaves the rows that hold the point back in `problem.active`."""
-    variables, rows, is_equality = problem.variables, problem.rows, problem.is_equality
-    limit, pairs = problem.limit[rows.labels], 2 * np.maximum(rows.total(np.ones(len(is_equality))), 1)
+    variables, rows = problem.variables, problem.rows
+    loose = np.flatnonzero(~problem.is_equality)
+    pairs = Groups(rows.labels[loose], rows.count)
+    count = np.maximum(np.bincount(pairs.labels, minlength=rows.count), 1)
     problem.state[:] = 0
-    problem.multipliers[:] = ~is_equality / np.maximum(-problem.residuals()[1], 1)
-    # Each multiplier's distance from its floor and its ceiling, and how far its row is below and above 0.
-    room = np.stack([problem.multipliers + limit * is_equality, limit - problem.multipliers])
-    excess = 1 / room
+    slack = np.maximum(-problem.residuals()[1][loose], 1)
+    problem.multipliers[loose] = 1 / slack
     solved, going = np.zeros(rows.count, dtype=bool), np.ones(rows.count, dtype=bool)
+    best, idle = np.full(rows.count, np.inf), np.zeros(rows.count)
     for _ in range(_MOST_STEPS):
-        gradient, values = problem.residuals()
-        gap, largest = rows.total((room * excess).sum(0)) / pairs, 1 + rows.largest(abs(problem.multipliers))
-        missed = abs(values + excess[0] - excess[1]) - problem.allowance - 1e-12 * abs(values)
-        error = np.maximum(variables.largest(abs(gradient)) / largest, rows.largest(missed))
+        gradient, missed = problem.residuals()
+        missed[loose] += slack * (1 - 1e-15)
+        missed[loose] = np.sign(missed[loose]) * np.maximum(abs(missed[loose]) - 1e-14 * slack, 0)
+        gap = pairs.total(slack * problem.multipliers[loose]) / count
+        largest = 1 + rows.largest(abs(problem.multipliers))
+        error = np.maximum(
+            variables.largest(abs(gradient)) / largest, rows.largest(abs(missed) - problem.allowance)
+        )
         solved |= going & (gap <= _GAP * largest) & (error <= _RESIDUAL)
-        going &= ~solved & (gap > 1e-20) & np.isfinite(error)
+        distance = np.maximum(error, gap / largest)
+        idle = np.where(distance < 0.7 * best, 0, idle + 1)
+        best = np.where(idle == 0, distance, best)
+        going &= ~solved & (idle < _PATIENCE) & np.isfinite(distance)
         if not going.any():
             break
-        ratio = excess / room
-        compliance = ratio.sum(0)
-        damping = problem.damping.copy()
-        problem.factor(compliance)
-        if (damping != problem.damping).any():
-            gradient, values = problem.residuals()
-
-        target = np.zeros_like(room)
-        for is_corrector in (False, True):
-            right = -np.concatenate([gradient, values + target[0] - target[1]])
-            change = _refined(problem, compliance, right) if is_corrector else problem.factors.solve(right)
-            room_change = _SIDES * change[len(gradient) :]
-            excess_change = target - excess - ratio * room_change
-            fastest = -np.minimum(room_change / room, excess_change / excess).min(0)
-            length = 1 / np.maximum(rows.largest(fastest) / (0.995 if is_corrector else 1), 1)
-            along = length[rows.labels]
-            if not is_corrector:
-                products = (room + along * room_change) * (excess + along * excess_change)
-                centre = gap * np.minimum(rows.total(products.sum(0)) / pairs / gap, 1) ** 3
-                target = (centre[rows.labels] - along * room_change * excess_change) / room
-
-        moves = going[rows.labels]
-        np.add(room, along * room_change, out=room, where=moves)
-        np.add(excess, along * excess_change, out=excess, where=moves)
+        change, slack_change, length = _direction(problem, loose, pairs, slack, gap, count)
         labels = problem.unknowns.labels
+        np.add(slack, length[pairs.labels] * slack_change, out=slack, where=going[pairs.labels])
         np.add(problem.state, length[labels] * change, out=problem.state, where=going[labels])
-    problem.active[:] = is_equality | (room[0] > excess[0])
+    problem.active[loose] = problem.multipliers[loose] > slack
     return solved
 
 
-def _refined(problem: Quadratic, compliance: Array, right: Array) -> Array:
+def _direction(
+    problem: Quadratic, loose: Array, pairs: Groups, slack: Array, gap: Array, count: Array
+) -> tuple[Array, Array, Array]:
+    """The change of the state and of the slack, and the share of it that keeps each problem inside."""
+    size, forces = len(problem.is_defined), problem.multipliers[loose]
+    compliance = np.zeros(len(problem.is_equality))
+    compliance[loose] = ratio = slack / forces
+    problem.factor(compliance)
+    right = -np.concatenate(problem.residuals())
+
+    def follow(change: Array, target: Array | float) -> tuple[Array, Array, Array]:
+        force_change = change[size + loose]
+        slack_change = target - slack - ratio * force_change
+        fastest = pairs.largest(-np.minimum(force_change / forces, slack_change / slack))
+        return force_change, slack_change, 1 / np.maximum(fastest / _TO_BOUNDARY, 1)
+
+    force_change, slack_change, length = follow(problem.factors.solve(right), 0)
+    along = length[pairs.labels]
+    reached = pairs.total((forces + along * force_change) * (slack + along * slack_change)) / count
+    centre = np.maximum(gap * np.fmin(reached / gap, 1) ** 3, _GAP / 100)
+    target = (centre[pairs.labels] - along * force_change * slack_change) / forces
+    right[size + loose] -= target
     change = problem.factors.solve(right)
-    left = problem.product(change)
-    left[len(problem.is_defined) :] -= compliance * change[len(problem.is_defined) :]
-    return change + problem.factors.solve(right - left)
+    right -= problem.product(change)
+    right[size:] += compliance * change[size:]
+    change += problem.factors.solve(right)
+    return change, *follow(change, target)[1:]

@@ -2,127 +2,105 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pgnn_dsl.runtime.projection.linearization import Linearization
+from pgnn_dsl.runtime.projection.solvers.line_search import prices_for, search
 from pgnn_dsl.runtime.projection.solvers.step import EPSILON, Step, step_from
 from pgnn_dsl.runtime.projection.system import Array, Solution, System
 
-_MOST_STEPS = 150
-_ACCURACY = 1e-9  # Of the last step, which leaves an error of its square.
-_FIRST_LIMIT, _LAST_LIMIT = 1e2, 1e12
-_PATIENCE = 4
+FAILED, DOUBTFUL, SOLVED = 0, 1, 2  # A doubtful point is locally nearest, but the way there was not convex.
+
+_KICKS = 2
+
+
+@dataclass(frozen=True)
+class Effort:
+    steps: int
+    setbacks: int  # Steps that had to be cut to less than a tenth.
+    accuracy: float = 1e-9  # Of the last step, relative to the distance. It leaves an error of its square.
 
 
 @dataclass(eq=False)
 class _Progress:
     """Of each problem."""
 
-    limit: Array
     damping: Array
-    shortest: Array  # The shortest step so far that was taken whole.
-    least_violation: Array
+    previous: Array  # The length of the last step.
+    shortest: Array  # And that of the shortest that was taken whole.
     setbacks: Array
     kicks: Array
+    bends: Array
 
     def take(self, problems: Array) -> _Progress:
         return _Progress(*(each[problems] for each in vars(self).values()))
 
 
-def descend(system: System, solution: Solution, uses_pivots: bool = False) -> Array:
-    limit = _LAST_LIMIT if system.is_linear else _FIRST_LIMIT
-    progress = _Progress(*(np.full(system.count, float(each)) for each in (limit, 0, np.nan, np.inf, 0, 0)))
-    return _descend(system, solution, progress, np.zeros(len(system.offset)), _MOST_STEPS, uses_pivots)
+def descend(system: System, solution: Solution, effort: Effort) -> Array:
+    progress = _Progress(*(np.full(system.count, each) for each in (0.0, np.inf, np.nan, 0, 0, 0)))
+    return _descend(solution.eased(system), solution, effort, progress, np.zeros(len(system.offset)))
 
 
-def _descend(
-    system: System, solution: Solution, progress: _Progress, prices: Array, steps: int, uses_pivots: bool
-) -> Array:
+def _descend(system: System, solution: Solution, effort: Effort, progress: _Progress, prices: Array) -> Array:
     solution.values, residuals = system.evaluate(solution.values)
-    going = np.isfinite(system.rows.largest(system.violations(residuals)))
-    going &= np.isfinite(system.variables.largest(abs(system.moves(solution.values))))
-    solved = np.zeros(system.count, dtype=bool)
+    going = system.is_finite(solution.values, residuals)
+    status, steps = np.full(system.count, FAILED), effort.steps
     while going.all() and steps:
         steps -= 1
         model = Linearization(system, solution.values, residuals)
-        step = step_from(model, solution, progress.limit, progress.damping, uses_pivots)
-        solution.multipliers, solution.active = step.multipliers, step.active
+        step = step_from(model, solution, progress.damping)
+        solution.active = step.active
         if system.is_linear:
-            solved = step.is_found & ~step.is_short
-            solution.values += np.where(step.is_found[system.variables.labels], step.change, 0)
-            return solved
-        prices = _prices(model, step, prices, progress.limit)
+            solution.values, solution.multipliers = solution.values + step.change, step.multipliers
+            return SOLVED * step.is_found
+        prices = prices_for(model, step, prices)
         length = system.variables.largest(abs(system.scaled(step.change)))
-        floor = 8 * EPSILON * system.variables.largest(abs(system.scaled(solution.values)))
-        is_there = length * (1 + step.damping) <= _ACCURACY * step.size + floor
+        is_there = _has_arrived(model, step, length, progress.previous, effort.accuracy)
         # Near the solution a good step may raise the merit, through the curvature of the rows.
-        is_trusted = is_there | (step.is_exact & (length <= progress.shortest / 2))
-        solution.values, residuals, share = _search(model, step, prices, is_trusted)
-        violation = system.rows.largest(system.violations(residuals) / model.lengths)
-        solved, going = _review(progress, step, length, share, is_there, violation)
-        # Where symmetry has led to a saddle, a push starts the slide down from it.
-        is_saddle = solved & (step.damping > progress.damping * 10) & (progress.kicks < 2)
-        progress.damping = np.where(share < 0.1, np.maximum(10 * step.damping, 1), progress.damping)
-        progress.damping[share == 1] *= 0.1 * (progress.damping[share == 1] > 0.05)
-        if is_saddle.any():
+        is_trusted = is_there | (length <= np.minimum(progress.shortest / 2, step.size / 20))
+        solution.values, residuals, share = search(model, step, prices, is_trusted)
+        solution.multipliers += share[system.rows.labels] * (step.multipliers - solution.multipliers)
+
+        is_saddle = is_there & (step.damping > 10 * progress.damping) & (progress.kicks < _KICKS)
+        _record(progress, step, length, share)
+        if is_saddle.any():  # Symmetry can lead there. A push starts the slide down from it.
             push = (0.05 * step.size * is_saddle)[system.variables.labels] * system.spread
-            solution.values += push * np.random.default_rng(steps).uniform(-1, 1, len(push))
-            solution.values, residuals = system.evaluate(solution.values)
+            push *= np.random.default_rng(steps).uniform(-1, 1, len(push))
+            solution.values, residuals = system.evaluate(solution.values + push)
             progress.kicks += is_saddle
             progress.shortest[is_saddle] = np.nan
-            solved, going = solved & ~is_saddle, going | is_saddle
+        status = np.where(is_there & ~is_saddle, np.where(progress.bends, DOUBTFUL, SOLVED), FAILED)
+        going = (status == FAILED) & step.is_found & (progress.setbacks <= effort.setbacks)
     if going.any() and steps:
         rest, variables, rows = system.take(going)
         part = solution.take(variables, rows)
-        solved[going] = _descend(rest, part, progress.take(going), prices[rows], steps, uses_pivots)
+        status[going] = _descend(rest, part, replace(effort, steps=steps), progress.take(going), prices[rows])
         solution.put(part, variables, rows)
-    return solved
+    return status
 
 
-def _prices(model: Linearization, step: Step, before: Array, limit: Array) -> Array:
-    """What the merit charges for a violation: more than its multiplier, so that the step goes downhill."""
-    labels = model.system.rows.labels
-    unit = step.size[labels] / model.lengths
-    wanted = 1.5 * abs(step.multipliers) + 0.01 * unit
-    return np.minimum(np.maximum(wanted, (wanted + before) / 2), limit[labels] * unit)
-
-
-def _search(model: Linearization, step: Step, prices: Array, is_trusted: Array) -> tuple[Array, Array, Array]:
-    """The new values and residuals, and the share of its step that each problem has taken."""
+def _has_arrived(model: Linearization, step: Step, length: Array, previous: Array, accuracy: float) -> Array:
     system = model.system
-    variables, rows = system.variables, system.rows
-
-    def merit(values: Array, residuals: Array) -> Array:
-        return variables.total(system.moves(values) ** 2) / 2 + rows.total(
-            prices * system.violations(residuals)
-        )
-
-    start = merit(model.values, model.residuals)
-    share = step.is_found.astype(float)
-    while True:
-        change = np.where(share[variables.labels] > 0, share[variables.labels] * step.change, 0)
-        values, residuals = system.evaluate(model.values + change)
-        reached = merit(values, residuals)
-        is_good = (share == 0) | (reached < start) | (is_trusted & np.isfinite(reached))
-        if is_good.all():
-            return values, residuals, share
-        share = np.where(is_good, share, share * np.where(share > 0.01, 0.5, 0.1) * (share > 1e-9))
+    floor = 2 * EPSILON * system.variables.largest(abs(system.scaled(model.values)))
+    undamped = length * (1 + step.damping) - floor
+    # Steps that shrink by a steady factor approach a multiple root, and have to go all the way.
+    is_steady = (length > previous / 10) & (length < 0.9 * previous) & (accuracy < 1e-6)
+    # Those that have stopped shrinking are rounding error.
+    wanted = np.where(is_steady, 1e-15, np.where(length >= 0.9 * previous, max(accuracy, 1e-7), accuracy))
+    distance = system.variables.largest(abs(system.moves(model.values)))
+    # A step is short, too, where stale multipliers give a false curvature.
+    is_balanced = step.imbalance <= max(1e-4, 10 * accuracy) * distance + 1e3 * floor
+    return step.is_found & (undamped <= wanted * distance) & (is_balanced | is_steady)
 
 
-def _review(
-    progress: _Progress, step: Step, length: Array, share: Array, is_there: Array, violation: Array
-) -> tuple[Array, Array]:
-    """Which problems are solved, and which go on."""
-    has_gained = violation < 0.9 * progress.least_violation
-    progress.least_violation = np.where(
-        step.is_short, np.minimum(violation, progress.least_violation), np.inf
-    )
-    progress.limit = np.minimum(progress.limit * np.where(step.is_short, 30, 1), _LAST_LIMIT)
-    progress.shortest = np.where(share == 1, np.fmin(length, progress.shortest), progress.shortest)
-    progress.setbacks = np.where((share == 0) | (step.is_short & ~has_gained), progress.setbacks + 1, 0)
-    # No step lowers the merit: the point is in a corner, or rounding hides what is left.
-    is_stalled = progress.setbacks >= _PATIENCE
-    solved = step.is_found & ~step.is_short & (is_there | is_stalled)
-    return solved, step.is_found & ~solved & ~is_stalled
+def _record(progress: _Progress, step: Step, length: Array, share: Array) -> None:
+    is_whole, is_setback = share == 1, share < 0.1
+    progress.bends += step.damping > progress.damping
+    progress.bends += is_setback
+    progress.setbacks += is_setback
+    progress.previous = length
+    progress.shortest = np.where(is_whole, np.fmin(length, progress.shortest), progress.shortest)
+    relaxed = np.where(is_whole, progress.damping / 10 * (progress.damping > 0.05), progress.damping)
+    progress.damping = np.where(is_setback, np.maximum(4 * step.damping, 1), relaxed)

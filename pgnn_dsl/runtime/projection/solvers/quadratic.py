@@ -24,8 +24,7 @@ _SOFT_VARIABLE, _SOFT_ROW, _SOFT_ROW_WITH_PIVOTS = 1.3e-6, 1.1e-8, 1e-20
 class Quadratic:
     """Minimise ½ dᵀ(W + damping) d + gᵀd, where each row of c + J d is 0, or at most 0.
 
-    `state` is d and then the rows' multipliers. No multiplier may exceed its problem's `limit`: the row is
-    violated instead. Each problem is scaled so that its d is about 1.
+    `state` is d and then the rows' multipliers. Each problem is scaled so that its d is about 1.
     """
 
     matrix: csr_array  # [[W, Jᵀ], [J, 0]]
@@ -36,7 +35,6 @@ class Quadratic:
     is_equality: Array
     noise: Array  # Each row's rounding error here.
     allowance: Array  # By how much rows that contradict each other may be missed.
-    limit: Array
     damping: Array
     state: Array
     active: Array
@@ -91,7 +89,6 @@ class Quadratic:
             variables=by_variable,
             rows=by_row,
             is_defined=self.is_defined[variables],
-            limit=self.limit[problems],
             damping=self.damping[problems],
             state=self.state[unknowns],
             **{name: getattr(self, name)[rows] for name in ("is_equality", "noise", "allowance", "active")},
@@ -125,10 +122,19 @@ class Factors:
     def update(self, damping: Array, compliance: Array, counts_signs: bool) -> None:
         added = damping[self._variables.labels] + self._softness
         if counts_signs or not self._uses_pivots:
-            self._factor(np.concatenate([added, -compliance - _SOFT_ROW]))
+            self._factor(np.concatenate([added, -compliance - _SOFT_ROW * self._give(damping)]))
         if self._uses_pivots:
             self._added = np.concatenate([added, -compliance - _SOFT_ROW_WITH_PIVOTS])
             self._pivoted = None
+
+    def _give(self, damping: Array) -> Array | float:
+        """How far each row moves under a unit force. Its softness has to be small beside that."""
+        size = len(self._softness)
+        stiffness = np.maximum(abs(self._diagonal[:size]) + damping[self._variables.labels], 1)
+        if stiffness.max(initial=1) < 100:
+            return 1.0
+        give = (self._matrix.power(2) @ np.pad(1 / stiffness, (0, len(self._diagonal) - size)))[size:]
+        return np.where(give > 0, give, 1)
 
     def _factor(self, added: Array) -> None:
         # A pivot that is exactly 0 stops the work on every problem, so the diagonal is nudged off it.

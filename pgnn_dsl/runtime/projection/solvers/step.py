@@ -1,6 +1,6 @@
 """One step towards the nearest point: the solution of the quadratic program that models the system there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,21 +23,19 @@ class Step:
     active: Array
     # For each problem.
     size: Array  # About how far the nearest point is from the given one.
+    imbalance: Array  # How far the new multipliers are from balancing the pull to the given point.
     damping: Array
     is_found: Array
-    is_exact: Array
-    is_short: Array  # The rows could not be met within the limit on their multipliers.
 
 
-def step_from(
-    model: Linearization, solution: Solution, limit: Array, damping: Array, uses_pivots: bool
-) -> Step:
+def step_from(model: Linearization, solution: Solution, damping: Array) -> Step:
     system = model.system
     variables, rows = system.variables, system.rows
     multipliers, is_equality, is_left_out = model.roles(solution.multipliers)
     moves, residuals = system.moves(model.values), model.residuals / model.lengths
+    compliance = system.softness / model.lengths**2
     violations = system.violations(residuals)
-    size = np.maximum(variables.largest(abs(moves)), rows.largest(violations))
+    size = np.maximum(variables.largest(abs(moves)), rows.largest(violations / (1 + compliance)))
     size[size == 0] = 1
     by_row = size[rows.labels]
     residuals = np.where(is_left_out, -_OUT_OF_REACH, np.maximum(residuals / by_row, -_OUT_OF_REACH))
@@ -50,31 +48,37 @@ def step_from(
         rows,
         system.is_defined,
         is_equality,
-        noise=EPSILON / 4 * noise,
-        allowance=2 * system.epsilon * noise,
-        limit=limit,
+        noise=EPSILON / 4 * (noise + abs(residuals)),
+        allowance=2 * system.epsilon * noise + 8 * EPSILON * abs(residuals),
         damping=damping.copy(),
         state=np.concatenate([np.zeros(len(moves)), multipliers * model.lengths / by_row]),
         active=is_equality | holds,
         is_curved=bool(multipliers.any()) and any(block.formula.curvatures for block in system.blocks),
-        uses_pivots=uses_pivots,
     )
-    is_exact = settle(problem, _GUESSES)
-    problem.damping[~is_exact] = damping[~is_exact]
-    is_found = is_exact | problem.solve_some(~is_exact, approach)
-    is_short = ~is_exact & (rows.largest(abs(problem.multipliers)) > 0.99 * limit)
-    if (is_rough := is_found & ~is_exact & ~is_short).any():
-        is_exact |= problem.solve_some(is_rough, _polish)
+    is_found = _solve(problem)
+    if not is_found.all():
+        problem.damping[~is_found] = damping[~is_found]
+        problem.state[~is_found[problem.unknowns.labels]] = 0
+        is_found |= replace(problem, uses_pivots=True).solve_some(~is_found, _solve)
+    forces = problem.product(np.pad(problem.step, (0, len(noise))))[: len(moves)]
     return Step(
-        problem.step * size[variables.labels] * model.scales,
-        problem.multipliers * by_row / model.lengths,
+        np.where(is_found[variables.labels], problem.step * size[variables.labels] * model.scales, 0),
+        np.where(is_found[rows.labels], problem.multipliers * by_row / model.lengths, 0),
         problem.active,
         size,
+        variables.largest(abs(forces)) * size,
         problem.damping,
         is_found,
-        is_exact,
-        is_short,
     )
+
+
+def _solve(problem: Quadratic) -> Array:
+    damping = problem.damping.copy()
+    is_exact = settle(problem, _GUESSES)
+    problem.damping[~is_exact] = damping[~is_exact]
+    is_near = problem.solve_some(~is_exact & problem.rows.any(~problem.is_equality), approach)
+    problem.solve_some(is_near, _polish)
+    return is_exact | is_near
 
 
 def _polish(problem: Quadratic) -> Array:
