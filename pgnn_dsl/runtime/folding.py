@@ -53,9 +53,9 @@ def scatter(frame: Frame, expr: Scatter, guard: Guard) -> Tensor:
     )
     terms = terms.expand(*shape[:-1], -1)
     table = terms.new_full(shape, IDENTITY[kind])
-    if kind == "sum" and keys.numel() == keys.shape[-1]:
-        return pick(table.index_add(-1, keys.flatten(), terms), cell, frame)
-    return pick(table.scatter_reduce(-1, keys.expand_as(terms), terms, _REDUCERS[kind]), cell, frame)
+    into = (-1, keys.expand_as(terms), terms)
+    table = table.scatter_add(*into) if kind == "sum" else table.scatter_reduce(*into, _REDUCERS[kind])
+    return pick(table, cell, frame)
 
 
 def _terms(inner: Frame, kind: str, body: Expr, condition: Expr, needed: Guard) -> Tensor:

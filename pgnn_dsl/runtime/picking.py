@@ -14,6 +14,8 @@ from pgnn_dsl.plan.forms import Sizes, extremes, fixed_value, indices_of
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.semantics.subscripts import Access, Index, Subscript
 
+_WIDE_ROW = 16  # Of narrower rows `gather` is up to five times faster than `index_select`.
+
 
 class Grid(ABC):
     """Its tensors have a batch dimension and then one for each index, of length 1 where they do not vary."""
@@ -115,7 +117,14 @@ def _pick_along(source: Tensor, dim: int, subscript: Subscript, stride: int | No
             return source[(*[slice(None)] * dim, slice(low, high + 1, stride))]
         if grid.wraps(subscript) and stride == 1:
             return _around(source, dim, low % length, high - low + 1)
-    return source.index_select(dim, grid.clamped(subscript, length).flatten())
+    positions, before, after = (
+        grid.clamped(subscript, length).flatten(),
+        source.shape[:dim],
+        source.shape[dim + 1 :],
+    )
+    if after.numel() >= _WIDE_ROW:
+        return source.index_select(dim, positions)
+    return source.gather(dim, positions.view(-1, *[1] * len(after)).expand(*before, -1, *after))
 
 
 def _around(ring: Tensor, dim: int, start: int, count: int) -> Tensor:
