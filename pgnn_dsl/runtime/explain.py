@@ -10,7 +10,7 @@ from sympy import Expr, S
 from torch import Tensor
 
 from pgnn_dsl.plan.folds import Folds
-from pgnn_dsl.plan.forms import source
+from pgnn_dsl.plan.forms import depends_on, source
 from pgnn_dsl.plan.instances import meets_nan
 from pgnn_dsl.runtime.call import Call
 from pgnn_dsl.runtime.lowering import Data, Source
@@ -35,11 +35,10 @@ class _Region:
     trained: list[Source]  # What gradients are taken by.
 
     def evaluate(self, expr: Expr) -> tuple[Tensor, dict[Source, Tensor]]:
-        arrays = {
-            key: values if len(values) == 1 else values[self.samples.start : self.samples.stop]
-            for key, values in self.data.arrays.items()
-        }
-        leaves = {key: arrays[key].detach().requires_grad_() for key in self.trained}
+        read = {key: self.data.arrays[key] for key in depends_on(expr) if not isinstance(key, Index)}
+        samples = slice(self.samples.start, self.samples.stop)
+        arrays = {key: values if len(values) == 1 else values[samples] for key, values in read.items()}
+        leaves = {key: arrays[key].detach().requires_grad_() for key in self.trained if key in arrays}
         return self.data.on(arrays | leaves).frame(self.ranges).tensor(expr), leaves
 
     def is_troubled(self, expr: Expr) -> bool:
@@ -74,6 +73,7 @@ class Explainer:
 
     def __init__(self, call: Call) -> None:
         self._call, self._dtype = call, call.schedule.dtype
+        self._is_training = any(each.requires_grad for each in call.raw.values())
         exact = call.data()
         with torch.inference_mode(False):
             arrays = {key: self._as_in_training(values.detach()) for key, values in exact.arrays.items()}
@@ -112,7 +112,7 @@ class Explainer:
         raw, arrays = self._call.raw, self._data.arrays
         read = dict.fromkeys(map(source, task.plan.constraint.accesses))
         real = [key for key in read if arrays[key].is_floating_point()]
-        if not any(each.requires_grad for each in raw.values()):
+        if not self._is_training:
             return real
         return [(name, by) for name, by in real if name not in raw or raw[name].requires_grad]
 

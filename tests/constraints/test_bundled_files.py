@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import pgnn_dsl
@@ -15,7 +16,7 @@ FILES = sorted((ROOT / "constraints").rglob("*.pgc"))
 
 @cache
 def laws_of(name):
-    return pgnn_dsl.load(name, constants=SOLUTIONS[name](16).constants)
+    return pgnn_dsl.load(name, constants=SOLUTIONS[name](16).constants, backend="torch")
 
 
 def violated(report):
@@ -64,3 +65,14 @@ def test_each_constraint_catches_its_perturbation(name):
     for constraint, changes in case.breaks.items():
         assert constraint in violated(laws.report(case.inputs, **changes))
         assert laws.terms(case.inputs, **changes)[constraint] > true_terms[constraint]
+
+
+def rounded(value, dtype):
+    return value.astype(dtype) if getattr(value, "dtype", None) == np.float64 else value
+
+
+@pytest.mark.parametrize("name", SOLUTIONS)
+def test_true_solution_passes_in_single_precision(name):
+    inputs = {key: rounded(value, np.float32) for key, value in SOLUTIONS[name](16).inputs.items()}
+    report = laws_of(name).report(inputs)
+    assert report.ok, report
