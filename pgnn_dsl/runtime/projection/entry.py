@@ -15,7 +15,10 @@ from pgnn_dsl.runtime.evaluator import Evaluator
 from pgnn_dsl.runtime.inputs import declared_input
 from pgnn_dsl.runtime.masks import Masked
 from pgnn_dsl.runtime.projection import autograd
+from pgnn_dsl.runtime.projection.elements import Elements
+from pgnn_dsl.runtime.projection.externs import learned_by_externs
 from pgnn_dsl.runtime.projection.search import Search
+from pgnn_dsl.runtime.projection.sensitivity import Piece
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.syntax.limits import deep_recursion
 
@@ -39,10 +42,8 @@ def project(
         tensors: dict[Any, Tensor] = {name: raw[name] for name in (*read, *raw)}
         tensors |= {name: call.tensors[name] for name in call.schedule.params}
         tensors |= {source: arrays[source] for source in call.schedule.derivatives}
-        numbers = {name for name in evaluator.program.inputs if name in raw} - {
-            *call.schedule.layout.dtypes,
-            *read,
-        }
+        tensors |= enumerate(learned_by_externs(call))
+        numbers = (raw.keys() & evaluator.program.inputs.keys()) - {*call.schedule.layout.dtypes, *read}
         operation = _Projection(evaluator, read, tensors, frozenset(numbers))
         raw |= zip(read, autograd.apply(operation, list(tensors.values())), strict=True)
     return {key: raw[name] for key, name in names.items()}
@@ -70,7 +71,8 @@ def _adjusted(program: Program, adjust: Iterable[str] | str) -> dict[str, str]:
 
 
 class _Projection:
-    """Its tensors are the adjusted inputs, and then the others, the masks, params and derivatives."""
+    """Its tensors are the adjusted inputs and then the rest: the other inputs, masks and params by name,
+    derivatives by their source, and what externs learn by number."""
 
     def __init__(
         self, evaluator: Evaluator, names: list[str], tensors: dict[Any, Tensor], numbers: frozenset[str]
@@ -83,21 +85,20 @@ class _Projection:
             torch.is_grad_enabled() and (each.requires_grad or (is_transformed and each.is_floating_point()))
             for each in tensors.values()
         ]
-        self._runs: list[tuple[Search, dict[Any, Tensor]]] = []
+        self._runs: list[
+            tuple[Elements, list[Piece], dict[Any, Tensor]]
+        ] = []  # One for each slice of a vmap.
 
     def forward(self, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         with torch.inference_mode(False), torch.enable_grad(), np.errstate(all="ignore"), deep_recursion():
-            plain = {key: each.detach().clone() for key, each in zip(self._keys, tensors, strict=True)}
-            tracked = {
-                key: plain[key]
-                for key, is_tracked in zip(self._keys, self.is_tracked, strict=True)
-                if is_tracked
-            }
-            for key, each in tracked.items():
-                each.requires_grad_(key not in self._names)
+            plain, tracked = {}, {}
+            for key, tensor, is_tracked in zip(self._keys, tensors, self.is_tracked, strict=True):
+                plain[key] = tensor if isinstance(key, int) else tensor.detach().clone()
+                if is_tracked:
+                    tracked[key] = plain[key].requires_grad_(key not in self._names)
             search = Search(partial(self._bind, plain), self._names)
             search.run(needs_pieces=bool(tracked))
-        self._runs.append((search, tracked))
+        self._runs.append((search.elements, search.pieces, tracked))
         return torch.tensor(len(self._runs) - 1), *search.outputs.values()
 
     def _bind(self, tensors: dict[Any, Tensor], adjusted: dict[str, Tensor]) -> Call:
@@ -113,13 +114,10 @@ class _Projection:
         return call
 
     def backward(self, ticket: Tensor, gradients: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        search, tracked = self._runs[int(ticket)]
-        elements = search.elements
+        elements, pieces, tracked = self._runs[int(ticket)]
         with torch.enable_grad(), np.errstate(all="ignore"), deep_recursion():
             gradient = elements.joined(list(gradients)) / elements.spread
-            terms = [
-                term for piece in search.pieces for term in piece.pull_back(gradient) if term.requires_grad
-            ]
+            terms = [term for piece in pieces for term in piece.pull_back(gradient) if term.requires_grad]
             found = elements.split(gradient * elements.spread)
             others = {key: each for key, each in tracked.items() if key not in found}
             if terms and others:

@@ -89,6 +89,22 @@ class Linearization:
         multipliers = self.pulled_back(multipliers, np.where(follows, is_top, shares))[0]
         return multipliers, system.is_equality | (follows & is_top), follows & ~is_top
 
+    def bends(self, change: Array) -> Array:
+        """Each row's second-order term along this change."""
+        found = np.zeros(len(self.lengths))
+        for block in self.system.blocks:
+            if curvatures := block.formula.curvatures:
+                along, values = (
+                    change[block.reads],
+                    block.evaluate(list(curvatures.values()), self.values[block.reads]),
+                )
+                terms = (
+                    each * along[i] * along[j] / (1 + (i == j))
+                    for (i, j), each in zip(curvatures, _finite(values), strict=True)
+                )
+                np.add.at(found, block.rows, sum(terms))
+        return found
+
     def matrix(self, multipliers: Array) -> csr_array:
         """[[W, Jᵀ], [J, −softness]], scaled, with its whole diagonal stored. W is the Lagrangian's Hessian."""
         system, scales = self.system, self.scales

@@ -12,13 +12,12 @@ from pgnn_dsl.runtime.projection.assembly import assemble
 from pgnn_dsl.runtime.projection.elements import Elements
 from pgnn_dsl.runtime.projection.linearization import Linearization
 from pgnn_dsl.runtime.projection.sensitivity import Piece
-from pgnn_dsl.runtime.projection.solvers.dispatch import restart, resume, solve
+from pgnn_dsl.runtime.projection.solvers.dispatch import RESTARTS, restart, resume, solve
 from pgnn_dsl.runtime.projection.system import Array, Solution, Solver, System, solve_some
 from pgnn_dsl.runtime.projection.verdict import Verdict
 
 _MARGINS = (0.5, 1, 1, 2, 4, 16)  # In units of what rounding may change a row by.
-_RESTARTS = 6
-_OF_TOLERANCE = 0.99
+_OF_STATED, _OF_DEFAULT = 0.99, 0.6  # The share of a tolerance that is used, leaving some for rounding.
 
 
 class Search:
@@ -31,8 +30,6 @@ class Search:
         self.outputs = self.elements.outputs(self.values)
         self.pieces: list[Piece] = []
         self._verdict = Verdict.on(bind({}))
-        constraints = [task.plan.constraint for task in self._call.schedule.tasks]
-        self._tolerances = [np.nan if each.tol is None else each.tol for each in constraints]
         self._was_found = np.zeros(len(self._verdict.is_violated), dtype=bool)
 
     def run(self, needs_pieces: bool) -> None:
@@ -45,20 +42,20 @@ class Search:
         going = _touching(system, is_open)
         if needs_pieces:
             self._hold_equalities(system, ~going)
-        if not going.any():
-            return
         going = self._attempt(system, going, solve)
-        for attempt in range(_RESTARTS):
-            if going.any() and attempt == 1:
-                system, going = self._loosened(system, going)
-                going = self._attempt(system, going, solve)
-            if going.any() and not system.is_linear:
-                going = self._attempt(system, going, partial(restart, attempt=attempt))
+        if going.any():
+            bands, loose = self._loosened(system, going)
+            is_met = self._instances(bands, loose & ~self._attempt(bands, loose, solve))
+            going &= ~_touching(system, is_met)
+        for attempt in range(0 if system.is_linear else RESTARTS):
+            going = self._attempt(system, going, partial(restart, attempt=attempt))
         if going.any():
             raise self._failure(system, going)
 
     def _attempt(self, whole: System, problems: Array, solver: Solver) -> Array:
         """Says which problems are left."""
+        if not problems.any():
+            return problems
         system = whole.take(problems)[0]
         solution = Solution.at(system, system.given)
         is_solved = solver(system, solution)
@@ -103,18 +100,19 @@ class Search:
 
     def _loosened(self, system: System, problems: Array) -> tuple[System, Array]:
         """Rows that contradict each other may still be met within their tolerance."""
+        verdict = self._verdict
+        # The default tolerance depends on the point, so it helps only near one that has been found.
+        widths = (
+            np.where(verdict.stated_tolerances() > 0, _OF_STATED, _OF_DEFAULT * self._was_found)
+            * verdict.tolerances()
+        )
         bands = assemble(self._call, self.elements, as_bands=True)
-        values = bands.given.copy()
-        values[: len(self.values)] = self.values
-        model = Linearization(bands, *bands.evaluate(values))
-        tolerances = self._verdict.by_instance(self._tolerances)[bands.instance]
-        widths = np.where(np.isnan(tolerances), bands.epsilon * model.noise * model.lengths, tolerances)
-        bands = replace(bands, offset=np.where(bands.instance >= 0, -_OF_TOLERANCE * widths, 0))
-        return bands, _touching(bands, self._instances(system, problems))
+        bands = replace(bands, offset=-np.append(widths, 0)[bands.instance])
+        return bands, _touching(bands, self._instances(system, problems) & (widths > 0))
 
     def _hold_equalities(self, system: System, problems: Array) -> None:
         """A point that obeys an equality stays, but would be pulled back from any step off it."""
-        has_room = self._verdict.by_instance(self._tolerances) > 0
+        has_room = self._verdict.stated_tolerances() > 0
         holds = system.is_equality & ((system.instance < 0) | ~has_room[system.instance])
         if (problems := problems & system.rows.any(holds & (system.instance >= 0))).any():
             self.pieces.append(

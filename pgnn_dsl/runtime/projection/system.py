@@ -121,6 +121,10 @@ class System:
         return (self.defines < 0) & (self.instance < 0)
 
     @cached_property
+    def is_curved(self) -> bool:
+        return any(block.formula.curvatures for block in self.blocks)
+
+    @cached_property
     def is_linear(self) -> bool:
         return all(block.formula.is_linear for block in self.blocks) and not self.is_kink.any()
 

@@ -1,15 +1,17 @@
 """What the report says of a point, and the error for one that it does not accept."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from sympy import Expr, S
 from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import ProjectionError
 from pgnn_dsl.runtime.call import Call
 from pgnn_dsl.runtime.projection.system import Array
-from pgnn_dsl.runtime.reporting import judge, prepare_judging
+from pgnn_dsl.runtime.reporting import ROUNDINGS, judge, prepare_judging
 from pgnn_dsl.runtime.schedule import Task
 
 _MOST_NAMED = 8
@@ -29,18 +31,27 @@ class Verdict:
             return cls(call, _joined([judge(call, task)[2] for task in call.schedule.tasks]))
 
     def residuals(self) -> Array:
+        return self._each(lambda task: task.plan.residual)
+
+    def stated_tolerances(self) -> Array:
+        """0 for a constraint without `tol`."""
+        tasks = self.call.schedule.tasks
+        return np.repeat(
+            [task.plan.constraint.tol or 0.0 for task in tasks], [task.flat_shape.numel() for task in tasks]
+        )
+
+    def tolerances(self) -> Array:
+        sizes = self._each(lambda task: task.plan.magnitude if task.plan.constraint.tol is None else S.Zero)
+        return self.stated_tolerances() + ROUNDINGS * self.call.schedule.epsilon * np.nan_to_num(
+            sizes, posinf=0
+        )
+
+    def _each(self, choose: Callable[[Task], Expr]) -> Array:
         call = self.call
         with torch.no_grad():
             return _joined(
-                [
-                    call.evaluate(task, task.plan.residual)[0].expand(task.flat_shape)
-                    for task in call.schedule.tasks
-                ]
+                [call.evaluate(task, choose(task))[0].expand(task.flat_shape) for task in call.schedule.tasks]
             )
-
-    def by_instance(self, values: list[float]) -> Array:
-        """From one value for each constraint."""
-        return np.repeat(values, [task.flat_shape.numel() for task in self.call.schedule.tasks])
 
     def error(self, is_involved: Array, reason: str) -> ProjectionError:
         tasks, lines = self.call.schedule.tasks, []

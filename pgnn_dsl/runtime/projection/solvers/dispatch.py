@@ -13,6 +13,14 @@ from pgnn_dsl.runtime.projection.system import Array, Solution, Solver, System, 
 _FITS_CACHE = 40_000  # Variables and rows.
 _DUST = 1e-13
 _QUICK = partial(descend, effort=Effort(steps=60, setbacks=2))
+_STARTS = (  # From the given point, a distance of its own size, and random signs.
+    lambda given, reach, signs: given + 0.05 * reach * signs,
+    lambda given, reach, signs: 0.1 * reach,
+    lambda given, reach, signs: abs(given) + reach,
+    lambda given, reach, signs: -abs(given) - reach,
+    lambda given, reach, signs: given + 3 * reach * signs,
+)
+RESTARTS = len(_STARTS)
 
 
 def solve(system: System, solution: Solution) -> Array:
@@ -30,26 +38,12 @@ def restart(system: System, solution: Solution, attempt: int) -> Array:
     """From another point: the given one may be outside a function's domain, or have no slope to follow."""
     size = system.variables.largest(abs(system.scaled(system.given)))
     size[size == 0] = 1
-    reach = (
-        size[system.variables.labels]
-        * system.spread
-        * np.random.default_rng(attempt).uniform(0.5, 1, len(system.given))
-    )
-    sides = np.random.default_rng(attempt).choice([-1, 1], len(reach))
-    given = system.given * (system.spread > 0)
-    starts = (
-        given + 0.05 * reach * sides,
-        0.1 * reach,
-        abs(given) + reach,
-        -0.1 * reach,
-        -abs(given) - reach,
-        given + 3 * reach * sides,
-    )
+    random = np.random.default_rng(attempt)
+    reach = size[system.variables.labels] * system.spread * random.uniform(0.5, 1, len(system.given))
+    start = _STARTS[attempt](system.given, reach, random.choice([-1, 1], len(reach)))
     box = Box(system)
     inset = np.minimum(0.1 * reach, (box.high - box.low) / 4)
-    np.copyto(
-        solution.values, np.clip(starts[attempt], box.low + inset, box.high - inset), where=system.spread > 0
-    )
+    np.copyto(solution.values, np.clip(start, box.low + inset, box.high - inset), where=system.spread > 0)
     return _in_batches(follow, system, solution)
 
 
@@ -68,8 +62,7 @@ def _generally(system: System, solution: Solution) -> Array:
     if system.is_linear:
         return status != FAILED
     # The start that a chain gave may have tied a value to one side of a turn, and a root has no slope at 0.
-    is_curved = any(block.formula.curvatures for block in system.blocks)
-    is_open = (has_start & is_curved) | system.rows.any(system.is_domain & solution.active)
+    is_open = (has_start & system.is_curved) | system.rows.any(system.is_domain & solution.active)
     status[is_open & (status == SOLVED)] = DOUBTFUL
     solved = status != FAILED
     for solver, problems in ((resume, has_start & (status != SOLVED)), (follow, status != SOLVED)):

@@ -28,8 +28,13 @@ def search(model: Linearization, step: Step, prices: Array, is_trusted: Array) -
     values, residuals = model.values.copy(), model.residuals.copy()
     best, taken = merit(values, residuals), np.zeros(system.count)
     share, going = 1.0, step.is_found.copy()
+    # A straight step soon leaves a curved constraint. The arc is followed as long as it is the smaller part.
+    arc = step.arc(model) if system.is_curved and (going & ~is_trusted).any() else np.zeros(len(values))
+    reach = variables.largest(abs(system.scaled(arc))) / variables.largest(abs(system.scaled(step.change)))
+    reach[is_trusted] = np.inf
     while going.any() and share > _LEAST_SHARE:
-        tried = system.evaluate(model.values + share * step.change)
+        bent = np.where(share * reach <= 1, share**2, 0)[variables.labels] * arc
+        tried = system.evaluate(model.values + share * step.change + bent)
         reached = merit(*tried)
         is_better = going & ((reached < best) | (is_trusted & np.isfinite(reached) & (taken == 0)))
         np.copyto(values, tried[0], where=is_better[variables.labels])

@@ -7,7 +7,7 @@ import numpy as np
 from pgnn_dsl.runtime.projection.linearization import Linearization
 from pgnn_dsl.runtime.projection.solvers.active_set import settle
 from pgnn_dsl.runtime.projection.solvers.interior import approach
-from pgnn_dsl.runtime.projection.solvers.quadratic import Quadratic
+from pgnn_dsl.runtime.projection.solvers.quadratic import SLACK, Quadratic
 from pgnn_dsl.runtime.projection.system import Array, Solution
 
 EPSILON = np.finfo(float).eps
@@ -26,6 +26,17 @@ class Step:
     imbalance: Array  # How far the new multipliers are from balancing the pull to the given point.
     damping: Array
     is_found: Array
+    problem: Quadratic
+
+    def arc(self, model: Linearization) -> Array:
+        """The second-order term of a path along the step that follows the curvature of the active rows."""
+        problem, system = self.problem, model.system
+        problem.factors.update(problem.damping, SLACK * ~self.active, counts_signs=False)
+        bends = model.bends(self.change) / model.lengths * self.active
+        found = (
+            -problem.factors.solve(np.pad(bends, (len(self.change), 0)))[: len(self.change)] * model.scales
+        )
+        return np.where(np.isfinite(found) & (system.spread > 0), found, 0)
 
 
 def step_from(model: Linearization, solution: Solution, damping: Array) -> Step:
@@ -53,7 +64,7 @@ def step_from(model: Linearization, solution: Solution, damping: Array) -> Step:
         damping=damping.copy(),
         state=np.concatenate([np.zeros(len(moves)), multipliers * model.lengths / by_row]),
         active=is_equality | holds,
-        is_curved=bool(multipliers.any()) and any(block.formula.curvatures for block in system.blocks),
+        is_curved=bool(multipliers.any()) and system.is_curved,
     )
     is_found = _solve(problem)
     if not is_found.all():
@@ -69,6 +80,7 @@ def step_from(model: Linearization, solution: Solution, damping: Array) -> Step:
         variables.largest(abs(forces)) * size,
         problem.damping,
         is_found,
+        problem,
     )
 
 
