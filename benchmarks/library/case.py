@@ -9,7 +9,7 @@ SIZES = ("small", "medium", "large")
 
 
 class Case(NamedTuple):
-    """`by_hand` takes the inputs, and `valid`: None, or the mask of the first trained one, whose gaps are filled."""
+    """`by_hand` takes the inputs and `valid`: None, or the mask of the first trained one."""
 
     name: str
     trained: tuple[str, ...]

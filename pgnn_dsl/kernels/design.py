@@ -128,7 +128,7 @@ class Design:
 
     @cached_property
     def gradient_arrays(self) -> list[Array]:
-        """Those whose gradients go to memory of the caller's: for a shared one, in float64 for each thread."""
+        """Those whose gradients go to the caller's memory: a shared one's in float64, for each thread."""
         return [array for array in self.given if array.has_gradient and not array.is_shared_number]
 
     @cached_property
@@ -140,7 +140,7 @@ class Design:
 
     @cached_property
     def passes(self) -> list[tuple[Stage, bool]]:
-        """The stages in the order in which they run, and whether backward. A term's stage goes both ways."""
+        """The stages as they run, and whether backward. That of a term goes both ways at once."""
         backward = [
             stage
             for stage in reversed(self.stages)

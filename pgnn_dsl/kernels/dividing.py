@@ -24,7 +24,7 @@ def operations(stage: Stage, staging: Staging) -> int:
 
 
 def most_shares(stage: Stage, is_backward: bool, staging: Staging, sizes: dict[str, int]) -> int:
-    """Into how many shares its outermost loop can be cut, so that only neighbouring halves write to one element."""
+    """Into how many its outermost loop can be cut, with only neighbouring halves writing to one element."""
     if not stage.runs:
         return 1
     ranges, index, edges = staging.ranges_of(stage.runs), stage.runs[0].index, dict(stage.edges)

@@ -1,10 +1,17 @@
-"""Which constraints kernels can compute."""
+"""Which constraints kernels can compute, and which they should."""
 
-from pgnn_dsl.plan.forms import Fold, Scatter, Sizes
+import math
+from collections.abc import Container, Mapping
+
+from sympy import Expr, Mul
+
+from pgnn_dsl.plan.forms import Fold, Scatter, Sizes, depends_on, is_index_only, operands_of
 from pgnn_dsl.plan.plan import Plan
-from pgnn_dsl.semantics.expressions import Extern, parts
+from pgnn_dsl.semantics.expressions import TRUE, Compare, Extern, parts
+from pgnn_dsl.semantics.subscripts import Index
 
 MOST_PARTS = 4_000  # Of all of a file's kernels, so that compiling takes seconds at most.
+_MUCH_REUSE = 48
 
 
 def size_of(plan: Plan) -> int:
@@ -32,3 +39,44 @@ def has_empty_loop(plan: Plan, sizes: Sizes) -> bool:
         for loop in part.label[1]
     ]
     return not all(loop.range(sizes) for loop in loops) or not all(sizes[axis] for axis in plan.axes)
+
+
+def torch_is_faster(plan: Plan, sizes: Sizes, batch: int, batched: Container[str]) -> bool:
+    """Whether it has a long running sum or a large matrix product, for which torch has better algorithms."""
+    folds = [part for part in parts(plan.penalty, plan.keep) if isinstance(part, Fold)]
+    loops = [*plan.loops, *(loop for fold in folds for loop in fold.label[1])]
+    lengths = {loop.index: len(loop.range(sizes)) for loop in loops}
+
+    def points(expr: Expr) -> int:
+        used = depends_on(expr)
+        has_batch = any(isinstance(each, tuple) and each[0] in batched for each in used)
+        return math.prod(length for index, length in lengths.items() if index in used) * (
+            batch if has_batch else 1
+        )
+
+    return any(
+        _is_running_sum(fold, lengths)
+        or (
+            fold.args[1] == TRUE
+            and all(points(each) * _MUCH_REUSE <= points(fold.args[0]) for each in _factors(fold.args[0]))
+        )
+        for fold in folds
+        if fold.label[0] == "sum" and math.prod(lengths[loop.index] for loop in fold.label[1]) >= _MUCH_REUSE
+    )
+
+
+def _is_running_sum(fold: Fold, lengths: Mapping[Index, int]) -> bool:
+    body, condition = fold.args
+    orderings = [
+        each
+        for each in operands_of("and", condition)
+        if isinstance(each, Compare) and each.label not in ("==", "!=") and is_index_only(each)
+    ]
+    outer = depends_on(fold) - depends_on(body)
+    return any(
+        lengths.get(index, 0) >= _MUCH_REUSE for each in orderings for index in depends_on(each) & outer
+    )  # type: ignore[arg-type]
+
+
+def _factors(expr: Expr) -> list[Expr]:
+    return [factor for arg in expr.args for factor in _factors(arg)] if isinstance(expr, Mul) else [expr]

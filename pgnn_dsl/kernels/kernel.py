@@ -49,7 +49,7 @@ def _native(design: Design, slot_count: int, machine: Machine) -> Native:
 
 
 class Kernel:
-    """Sums each term's penalties, counts its instances, and adds up the gradients, for any number of samples."""
+    """Sums each term's penalties, counts its instances, and finds the gradients, for any batch."""
 
     def __init__(
         self, program: Program, problem: Problem, across_samples: bool, is_double: bool, machine: Machine

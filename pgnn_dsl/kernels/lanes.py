@@ -18,7 +18,7 @@ _INSTRUCTIONS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor"}
 
 
 class Lanes(ir.IRBuilder):
-    """Builds one function. Nothing is reordered or contracted, so that results do not depend on the optimiser."""
+    """Builds one function. Nothing is reordered or contracted, so the optimiser changes no result."""
 
     def __init__(self, function: ir.Function, machine: Machine, is_double: bool) -> None:
         super().__init__(function.append_basic_block())

@@ -7,7 +7,7 @@ from llvmlite import ir
 
 from pgnn_dsl.kernels.design import Array, Design, Edge, Home, Integer, Slot
 from pgnn_dsl.kernels.lanes import DOUBLE, INT, Lanes, Mask, Value
-from pgnn_dsl.plan.forms import Source, source
+from pgnn_dsl.plan.forms import source
 from pgnn_dsl.semantics.subscripts import Access, Atom, Index, Point, Subscript
 
 
@@ -142,7 +142,7 @@ class Memory:
         return self._length(atom.axis)
 
     def _offset(self, array: Array, access: Access, spot: Spot) -> Value:
-        """Of the elements that these subscripts point to; of the start of their row, if the last is missing."""
+        """Of the elements that the subscripts point to; of their row's start, if the last is missing."""
         total = INT(0)
         for dim, (length, origin) in enumerate(zip(array.lengths, array.origins, strict=True)):
             total = self._on_integers("mul", total, self.integer(length))
@@ -159,7 +159,7 @@ class Memory:
     def _pieces(
         self, array: Array, access: Access, spot: Spot
     ) -> tuple[tuple[Value, Mask], tuple[Value, Mask] | None]:
-        """An offset and a mask for the lanes up to the end of the row, and for those that wrap round to its start."""
+        """An offset and a mask for the lanes up to the row's end, and for those that wrap round."""
         b, last, length = self.lanes, access.subscripts[-1], self.integer(array.lengths[-1])
         row = self._offset(array, replace(access, subscripts=access.subscripts[:-1]), spot)
         start = b.sub(self._first_position(last, spot), self.integer(array.origins[-1]))

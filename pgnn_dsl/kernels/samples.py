@@ -114,7 +114,7 @@ def _without_axis(term: Term, axis: str, leading: set[Source], sizes: Sizes) -> 
 
 
 def runs_across_samples(problem: Problem, batch: int) -> bool:
-    """Only for large samples does it depend on how many there are, so that a new batch size compiles nothing."""
+    """The batch matters only for large samples, so that a new batch size compiles nothing."""
     batched = [each for each in problem.given.values() if each.is_batched]
     if not batched or any(each.kind == "index" for each in batched):
         return False

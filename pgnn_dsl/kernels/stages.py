@@ -11,7 +11,6 @@ from pgnn_dsl.kernels.lanes import DOUBLE, INT, VOID, Lanes, Value
 from pgnn_dsl.kernels.memory import Memory, Spot
 from pgnn_dsl.kernels.scopes import Scope
 from pgnn_dsl.kernels.values import holds, value
-from pgnn_dsl.plan.forms import Source
 from pgnn_dsl.semantics.expressions import TRUE
 from pgnn_dsl.semantics.subscripts import Access
 

@@ -19,7 +19,8 @@ def traced(evaluator: Evaluator, result: str, given: dict[str, Any], params: dic
         return _outside_graph(evaluator, result, given, params)
     values = {name: each.values if isinstance(each, Masked) else each for name, each in given.items()}
     masks = {name: each.valid for name, each in given.items() if isinstance(each, Masked)}
-    return _inside_graph(evaluator.key, result, values, masks, params)
+    found = _inside_graph(evaluator.key, result, values, masks, params)
+    return found if result == "total" else dict(zip(evaluator.names, found, strict=True))
 
 
 @torch.compiler.disable
@@ -35,10 +36,11 @@ def _inside_graph(
 ) -> Any:
     """The compiler records the tensor operations that this runs, and none of the Python that chooses them."""
     given = {
-        name: Masked(_fixed(each), masks[name]) if name in masks else _fixed(each)
+        name: Masked(_fixed(each), _fixed(masks[name])) if name in masks else _fixed(each)
         for name, each in values.items()
     }
-    return getattr(BY_KEY[key].bind(given, params), result)()
+    found = getattr(BY_KEY[key].bind(given, params), result)()
+    return found if result == "total" else tuple(found.values())  # A graph's node cannot give a dict.
 
 
 def _fixed(value: Any) -> Any:

@@ -39,6 +39,7 @@ class Evaluator(Setting):
         self._plans: dict[tuple[Constraint, frozenset[str]], Plan] = {}
         self._schedules: dict[tuple[Signature, frozenset[str]], Schedule] = {}
         self.has_derivatives = any(access.by for each in program.constraints for access in each.accesses)
+        self.names = [constraint.name for constraint in program.constraints]
         self.key = uuid.uuid4().hex  # By which a compiled graph finds it.
         BY_KEY[self.key] = self
 
@@ -53,19 +54,24 @@ class Evaluator(Setting):
             tuple([(name, each.shape, each.dtype) for name, each in raw.items()]), numbers
         )
         dtype = torch.float64 if is_exact else schedule.dtype
-        device = next((each.device for each in raw.values() if not each.is_cpu), None)
-        tensors = {name: _placed(raw[name], device) for name in schedule.masks}
-        for source in schedule.inputs:
+        tensors = {name: raw[name] for name in schedule.reads}
+        devices = [each.device for each in tensors.values() if not each.is_cpu]
+        device = devices[0] if devices else CPU
+        if devices:
+            tensors = {name: each.to(device) for name, each in tensors.items()}
+        for source in schedule.inputs if is_exact or self.scalings else schedule.unready:
             name = source.name
-            values = _placed(raw[name], device)
             if source.kind != "real":
-                values = as_kind(source, values, tensors.get(mask_of(name)), schedule.layout.sizes)
-            elif values.dtype != dtype:
-                values = values.to(dtype)
-            tensors[name] = self.scalings[name].restore(values) if name in self.scalings else values
+                tensors[name] = as_kind(
+                    source, tensors[name], tensors.get(mask_of(name)), schedule.layout.sizes
+                )
+            elif name in self.scalings:
+                tensors[name] = self.scalings[name].restore(tensors[name].to(dtype))
+            else:
+                tensors[name] = tensors[name].to(dtype)
         for name in schedule.params:
-            tensors[name] = params[name].to(device or "cpu", dtype)
-        return Call(self, schedule, raw, tensors, dtype, device or CPU)
+            tensors[name] = params[name].to(device, dtype)
+        return Call(self, schedule, raw, tensors, dtype, device)
 
     def schedule(self, signature: Signature, numbers: frozenset[str]) -> Schedule:
         schedule = self._schedules.get((signature, numbers))
@@ -96,7 +102,3 @@ class Evaluator(Setting):
         if key not in self._plans:
             self._plans[key] = make_plan(self.program, *key)
         return self._plans[key]
-
-
-def _placed(tensor: Tensor, device: torch.device | None) -> Tensor:
-    return tensor if device is None else tensor.to(device)

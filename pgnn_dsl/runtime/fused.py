@@ -27,7 +27,7 @@ def machine() -> Machine:
 
 
 class Fused:
-    """Gives these tasks' terms or, if `is_total`, their weighted sum alone. `replay` does the same in plain torch.
+    """Gives the tasks' terms or, if `is_total`, their weighted sum. `replay` does the same in plain torch.
 
     A kernel can find the gradients in the same pass as the terms, but only for a known gradient by each
     term's sum, its seed. Seeds depend on counts and on what the caller does with the result. So it bets that
@@ -154,5 +154,5 @@ class _Terms(torch.autograd.Function):
         return None, *(gradients if seeds == bet else fused.run(tensors, seeds)[1])
 
 
-# Function.apply first prepares for transforms, which kernels never run under; that is a tenth of a small call.
+# Function.apply first prepares for transforms, which kernels never run under: a tenth of a small call.
 _apply = super(torch.autograd.Function, _Terms).apply  # type: ignore[misc]

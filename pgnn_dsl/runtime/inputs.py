@@ -11,6 +11,7 @@ from pgnn_dsl.diagnostics.diagnostic import did_you_mean
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.plan.forms import mask_of
 from pgnn_dsl.runtime.masks import Masked
+from pgnn_dsl.runtime.routing import sees_numbers
 from pgnn_dsl.semantics.program import Input, Program
 from pgnn_dsl.syntax.literals import canonical_name
 
@@ -39,8 +40,12 @@ def as_tensors(program: Program, given: Mapping[str, Any]) -> tuple[dict[str, Te
     tensors: dict[str, Tensor] = {}
     numbers = set()
     for key, value in given.items():
-        if type(value) is Tensor and key in program.inputs and value.dtype in _USUAL and not value.is_sparse:
+        if key in program.inputs and _is_ready(value):
             tensors[key] = value
+            continue
+        if key in program.inputs and type(value) is Masked and _is_ready(value.values):
+            tensors[key] = value.values
+            tensors[mask_of(key)] = _mask(program.inputs[key], value.values, value)
             continue
         if is_labelled(value):
             from pgnn_dsl.runtime.labelled import Labelled  # It imports pandas.
@@ -56,6 +61,10 @@ def as_tensors(program: Program, given: Mapping[str, Any]) -> tuple[dict[str, Te
         if isinstance(value, Masked):
             tensors[mask_of(source.name)] = _mask(source, tensor, value)
     return tensors, frozenset(numbers)
+
+
+def _is_ready(value: Any) -> bool:
+    return type(value) is Tensor and value.dtype in _USUAL and value.layout is torch.strided
 
 
 def declared_input(program: Program, key: object) -> Input:
@@ -81,13 +90,8 @@ def as_tensor(value: Any, what: str) -> Tensor:
             if array.dtype.kind not in "biuf":
                 raise TypeError
             # torch takes neither negative strides, nor foreign byte order, nor read-only memory.
-            dtype = (
-                np.float64
-                if array.dtype.itemsize > 8
-                else np.int64
-                if array.dtype.kind == "u"
-                else array.dtype.newbyteorder("=")
-            )
+            native = array.dtype.newbyteorder("=")
+            dtype = np.float64 if native.itemsize > 8 else np.int64 if native.kind == "u" else native
             value = torch.from_numpy(np.require(array, dtype, ["C", "W"]))
         except (TypeError, ValueError, RuntimeError):
             found = f"{type(value).__name__}{f' of {value.dtype}' if hasattr(value, 'dtype') else ''}"
@@ -98,13 +102,17 @@ def as_tensor(value: Any, what: str) -> Tensor:
 
 
 def _mask(source: Input, values: Tensor, given: Masked) -> Tensor:
-    valid = ~values.isnan() if given.valid is None else as_tensor(given.valid, f"the mask of `{source.name}`")
+    valid = values == values if given.valid is None else given.valid
+    if not _is_ready(valid):
+        valid = as_tensor(valid, f"the mask of `{source.name}`")
     if valid.dtype != torch.bool:
         raise InputError(
             f"the mask of `{source.name}` must be boolean, not {valid.dtype}; compare it, as in `mask > 0`"
         )
     if isinstance(given.values, np.ma.MaskedArray):
         valid = valid & torch.from_numpy(~np.ma.getmaskarray(given.values))
+    if valid.shape == values.shape:
+        return valid
     if not source.axes and (*valid.shape, 1) == tuple(values.shape):
         return valid.unsqueeze(-1)
     if not source.axes and tuple(valid.shape) == (*values.shape, 1):
@@ -114,9 +122,8 @@ def _mask(source: Input, values: Tensor, given: Masked) -> Tensor:
     if not is_aligned or any(
         mine not in (1, theirs) for mine, theirs in zip(valid.shape[::-1], values.shape[::-1], strict=False)
     ):
-        raise InputError(
-            f"the mask of `{source.name}` has shape {list(valid.shape)}, but its values have {list(values.shape)}"
-        )
+        shapes = f"shape {list(valid.shape)}, but its values have {list(values.shape)}"
+        raise InputError(f"the mask of `{source.name}` has {shapes}")
     return valid.expand(values.shape)
 
 
@@ -128,9 +135,9 @@ def as_kind(source: Input, values: Tensor, valid: Tensor | None, sizes: Mapping[
         raise InputError(
             f"`{source.name}` must hold integers that pick points of `{source.points_of}`, not booleans"
         )
-    values = values.detach() if valid is None else values.detach().where(valid, 0)
+    values = values if valid is None else values.where(valid, 0)
     count = sizes.get(source.points_of or "", 2 if source.kind == "bool" else 1 << 62)
-    converted = values.to(torch.int64)
+    converted = values if values.dtype == torch.int64 else values.to(torch.int64)
     if values.numel() and not _is_within(values, converted, count):
         wrong = ((converted < 0) | (converted >= count) | (converted != values)).nonzero()[0].tolist()
         expected = (
@@ -138,21 +145,19 @@ def as_kind(source: Input, values: Tensor, valid: Tensor | None, sizes: Mapping[
             if source.kind == "bool"
             else f"points of `{source.points_of}`, from 0 to {count - 1}"
         )
-        raise InputError(
-            f"`{source.name}` must hold {expected}, but {source.name}{wrong or ''} is {values[tuple(wrong)].item()}"
-        )
+        found = f"{source.name}{wrong or ''} is {values[tuple(wrong)].item()}"
+        raise InputError(f"`{source.name}` must hold {expected}, but {found}")
     return converted.bool() if source.kind == "bool" else converted
 
 
 def _is_within(values: Tensor, converted: Tensor, count: int) -> bool:
-    low, high = torch.aminmax(converted)
-    if values.is_cpu and type(values) is Tensor and not torch._C._functorch.is_batchedtensor(values):
-        return (
-            low.item() >= 0
-            and high.item() < count
-            and (not values.is_floating_point() or bool((converted == values).all()))
-        )
+    if torch._C._functorch.is_batchedtensor(values):
+        return True
+    if values.is_cpu and type(values) is Tensor and sees_numbers():
+        # As unsigned numbers, negative ones are the largest.
+        is_whole = not values.is_floating_point() or bool((converted == values).all())
+        return is_whole and converted.numpy().view(np.uint64).max() < count
     # Reading the answer would stall a GPU, and is impossible while a graph is traced.
-    if not torch._C._functorch.is_batchedtensor(values):
-        torch._assert_async((low >= 0) & (high < count), "an index or bool input is out of range")
+    low, high = torch.aminmax(converted)
+    torch._assert_async((low >= 0) & (high < count), "an index or bool input is out of range")
     return True

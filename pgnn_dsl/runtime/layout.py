@@ -69,8 +69,8 @@ def _batch(program: Program, shapes: dict[str, Shape]) -> tuple[Shape, frozenset
         if not any(each in found for each in candidates):
             first = next(iter(batched))
             raise InputError(
-                f"{_shown(program.inputs[name], shapes[name])} has the batch dimensions {list(found[0])}, but "
-                f"{_shown(program.inputs[first], shapes[first])} has {list(candidates[0])}; "
+                f"{_shown(program.inputs[name], shapes[name])} has the batch dimensions {list(found[0])}, "
+                f"but {_shown(program.inputs[first], shapes[first])} has {list(candidates[0])}; "
                 "an input has the same ones as the others, or none"
             )
         candidates = [each for each in candidates if each in found]

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from pgnn_dsl.diagnostics.errors import InputError
-from pgnn_dsl.kernels.fitness import MOST_PARTS, has_empty_loop, obstacle, size_of
+from pgnn_dsl.kernels.fitness import MOST_PARTS, has_empty_loop, obstacle, size_of, torch_is_faster
 from pgnn_dsl.kernels.samples import Given
 from pgnn_dsl.plan.forms import Source, depends_on, mask_of
 from pgnn_dsl.runtime.schedule import Schedule, Task
@@ -78,7 +78,7 @@ def route(
     program: Program, schedule: Schedule, is_total: bool, insists: bool, plain: Plain
 ) -> tuple[list[Group], list[Task]]:
     """The kernels, and the tasks that are left to plain torch."""
-    tasks = schedule.weighted if is_total else schedule.tasks
+    tasks, layout = schedule.weighted if is_total else schedule.tasks, schedule.layout
     is_too_large = sum(size_of(task.plan) for task in tasks) > MOST_PARTS
     by_batch: dict[tuple[int, ...], list[Task]] = {}
     left = []
@@ -86,7 +86,11 @@ def route(
         reason = f"the laws have more than {MOST_PARTS:,} operations" if is_too_large else obstacle(task.plan)
         if reason and insists:
             raise InputError(f'`{task.name}` has no kernel, since {reason}; use backend="auto"')
-        if reason or not task.flat_shape.numel() or has_empty_loop(task.plan, schedule.layout.sizes):
+        is_empty = not task.flat_shape.numel() or has_empty_loop(task.plan, layout.sizes)
+        is_slower = not insists and torch_is_faster(
+            task.plan, layout.sizes, task.flat_shape[0], layout.batched
+        )
+        if reason or is_empty or is_slower:
             left.append(task)
         else:
             by_batch.setdefault(task.batch, []).append(task)

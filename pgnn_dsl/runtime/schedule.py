@@ -53,15 +53,15 @@ class Schedule:
         reads = dict.fromkeys(name for plan in plans for name in plan.constraint.reads)
         self.inputs = [program.inputs[name] for name in reads if name in program.inputs]
         self.params = [name for name in reads if name in program.params]
-        self.masks = [mask_of(each.name) for each in self.inputs if each.name in layout.masked]
+        self.reads = [each.name for each in self.inputs]
+        self.reads += [mask_of(name) for name in self.reads if name in layout.masked]
         self.derivatives = _derivatives(self.tasks)
         self.weighted_derivatives = _derivatives(self.weighted)
 
         real = [layout.dtypes.get(each.name) for each in self.inputs if each.kind == "real"]
         floats = [dtype for dtype in real if dtype and dtype.is_floating_point]
-        is_double = torch.float64 in floats or (
-            not floats and None in real
-        )  # None stands for a Python number.
+        # None stands for a Python number, which takes the precision of the others.
+        is_double = torch.float64 in floats or (not floats and None in real)
         self.result_dtype = torch.float64 if is_double else torch.float32
         self.epsilon = max(torch.finfo(dtype).eps for dtype in floats or [torch.float64])
         # Large integers, such as times in seconds, would lose digits in float32.
@@ -71,9 +71,9 @@ class Schedule:
             or any(_exceeds_float32(each, layout) for each in plans)
         )
         self.dtype = torch.float64 if needs_double else self.result_dtype
-        self.routes: dict[
-            bool, Any
-        ] = {}  # To the back ends, for the total and for the terms; made on first use.
+        ready = {"real": self.dtype, "bool": torch.bool, "index": False}  # Indices are checked in every call.
+        self.unready = [each for each in self.inputs if layout.dtypes.get(each.name) != ready[each.kind]]
+        self.routes: dict[bool, Any] = {}  # To the back ends, for the total and for the terms.
 
 
 def _task(plan: Plan, layout: Layout) -> Task:

@@ -15,6 +15,7 @@ from pgnn_dsl.semantics.expressions import (
     add,
     divide,
     integer_power,
+    invert,
     join,
     multiply,
     negate,
@@ -74,6 +75,11 @@ def _square(x: Expr) -> Expr:
 
 def _sign(x: Expr) -> Expr:
     return _if(x, ">", ZERO, ONE, _if(x, "<", ZERO, -ONE))
+
+
+def _relu_slopes(x: Expr) -> list[Expr]:
+    """1 at NaN, as in torch, so that a diverged value reaches the gradient."""
+    return [Branch(None, invert(Compare("<=", x, ZERO)), ONE, ZERO)]
 
 
 def _asin_slope(x: Expr) -> Expr:
@@ -159,9 +165,7 @@ BUILTINS: dict[str, Builtin] = {
     "abs": Builtin(abs, lambda x: [_sign(x)], "abs", "abs", unit_rule=UnitRule.KEEP, turns=(0,)),
     # torch.sign turns NaN into 0.
     "sign": Builtin(lambda x: (x > 0) - (x < 0), lambda x: [ZERO], formula=_sign, unit_rule=UnitRule.RATIO),
-    "relu": Builtin(
-        lambda x: max(x, 0), lambda x: [_if(x, ">", ZERO, ONE)], "relu", "relu", unit_rule=UnitRule.KEEP
-    ),
+    "relu": Builtin(lambda x: max(x, 0), _relu_slopes, "relu", "relu", unit_rule=UnitRule.KEEP),
     "max": Builtin(max, _larger_slopes, "maximum", "maximum", unit_rule=UnitRule.CHOOSE, arity=2, folds=True),
     "min": Builtin(
         min,

@@ -82,3 +82,24 @@ def test_an_unused_term_that_is_nan_spoils_no_gradient(x):
 
 def test_overflow_is_infinite():
     assert pgnn_dsl.loads("x <= 0 with weight=1e30", backend="fused")(x=torch.tensor([1e30])).isinf()
+
+
+@pytest.mark.parametrize(
+    ("text", "length", "is_fused"),
+    [
+        ("var u[t]\nsum(u[s] over s in t where s <= t) = 1 over t", 8, True),
+        ("var u[t]\nsum(u[s] over s in t where s <= t) = 1 over t", 100, False),
+        ("var u[j], K[i, j]\nsum(K * u over j) = 1", 8, True),
+        ("var u[j], K[i, j]\nsum(K * u over j) = 1", 100, False),
+    ],
+)
+def test_auto_leaves_long_running_sums_and_matrix_products_to_torch(text, length, is_fused):
+    inputs = {"u": torch.ones(64, length, requires_grad=True)} | (
+        {"K": torch.eye(length)} if "K" in text else {}
+    )
+    assert ("_Terms" in pgnn_dsl.loads(text)(inputs).grad_fn.name()) == is_fused
+
+
+def test_a_nan_reaches_the_gradient():
+    x = torch.tensor([torch.nan, 0.0], requires_grad=True)
+    assert gradient(pgnn_dsl.loads("x^2 <= 1", backend="fused")(x=x), x).isnan().tolist() == [True, False]

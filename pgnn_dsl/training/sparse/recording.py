@@ -21,7 +21,7 @@ _DESCRIPTIONS |= {each.__get__ for each in _PROPERTIES}  # type: ignore[attr-def
 
 
 class Unrecordable(BaseException):
-    """A stand-in went where it cannot be followed, as into a custom autograd Function. No model may catch this."""
+    """A stand-in went out of sight, as into a custom autograd Function. No model may catch this."""
 
 
 class StandIn(Tensor):

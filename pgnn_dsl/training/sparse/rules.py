@@ -114,9 +114,9 @@ def _with_tail(values: Tensor, tail: tuple[int, ...]) -> Tensor:
 
 
 _NAMES: dict[Rule, str] = {
-    _elementwise: """add sub mul div neg pow __rsub__ __rdiv__ __rtruediv__ __pow__ __rpow__ square sqrt abs exp log
-        log1p expm1 sin cos tanh sigmoid clamp maximum minimum relu relu6 leaky_relu elu celu selu gelu silu mish
-        softplus softsign hardtanh hardswish log_sigmoid float double contiguous""",
+    _elementwise: """add sub mul div neg pow __rsub__ __rdiv__ __rtruediv__ __pow__ __rpow__ square sqrt abs
+        exp log log1p expm1 sin cos tanh sigmoid clamp maximum minimum relu relu6 leaky_relu elu celu selu
+        gelu silu mish softplus softsign hardtanh hardswish log_sigmoid float double contiguous""",
     _linear: "linear matmul",
     _normalisation: "layer_norm rms_norm",
     _along(0): "cat concat softmax log_softmax sum mean cumsum",
