@@ -26,7 +26,8 @@ _OPTIONS: Mapping[str, dict[str, Any]] = {
     "data": {
         "type": Path,
         "metavar": "FILE",
-        "help": "a table with the columns date, depth, observed, glm and any drivers (default: simulated)",
+        "help": "a table with the columns date, depth, observed, glm and any drivers, or one of the paper's "
+        ".mat files (default: a simulated lake)",
     },
     "test": {
         "type": _day,
@@ -35,7 +36,15 @@ _OPTIONS: Mapping[str, dict[str, Any]] = {
         "help": "the first and last dates to test on (default: a window around the median date)",
     },
     "seed": {"type": _seed, "default": 0, "metavar": "N", "help": "the random seed (default: 0)"},
-    "out": {"type": Path, "metavar": "FOLDER", "help": "write predictions.csv there"},
+    "full": {
+        "action": "store_true",
+        "help": "the whole study: all models, five seeds, four training sizes and a page of figures",
+    },
+    "out": {
+        "type": Path,
+        "metavar": "FOLDER",
+        "help": "write predictions.csv there, and the page of --full (its default: a new folder here)",
+    },
 }
 
 
@@ -48,7 +57,12 @@ class Example(NamedTuple):
 
 EXAMPLES = (
     Example("motion", "motion", ("seed",), "The smallest equality: a network learns Y = v*D + Y0."),
-    Example("lake", "lake.study", ("data", "test", "seed", "out"), "Lake temperatures: denser water sinks."),
+    Example(
+        "lake",
+        "lake.study",
+        ("data", "test", "seed", "full", "out"),
+        "Lake temperatures: denser water sinks.",
+    ),
     Example("heat", "heat", ("seed",), "A cooling rod: the heat equation as a law."),
     Example("sird", "sird", ("seed",), "An epidemic: its rates recovered from noisy counts."),
     Example("power-flow", "power_flow", ("seed",), "AC power flow: laws on a graph."),

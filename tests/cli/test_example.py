@@ -25,10 +25,16 @@ def test_each_example_takes_the_options_that_it_offers(example):
 def test_options_reach_the_example(monkeypatch):
     received = {}
     monkeypatch.setattr(study, "main", received.update)
-    command = "example lake --data a.csv --test 2001-02-03 2004-05-06 --seed 7 --out results"
+    command = "example lake --data a.csv --test 2001-02-03 2004-05-06 --seed 7 --full --out results"
     assert main(command.split()) == 0
     window = [date(2001, 2, 3), date(2004, 5, 6)]
-    assert received == {"data": Path("a.csv"), "test": window, "seed": 7, "out": Path("results")}
+    assert received == {
+        "data": Path("a.csv"),
+        "test": window,
+        "seed": 7,
+        "full": True,
+        "out": Path("results"),
+    }
 
 
 @pytest.mark.parametrize(

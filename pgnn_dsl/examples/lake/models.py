@@ -1,68 +1,89 @@
-"""The three neural models, each tuned by cross-validation on the training dates."""
+"""The models of the study, and the settings that validation chooses among."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from torch import nn
-from tqdm import tqdm
 
-from pgnn_dsl.examples.lake.network import Settings, fit_and_predict
-from pgnn_dsl.examples.lake.scores import rmse
-from pgnn_dsl.examples.lake.split import FOLDS, validation_folds
+import pgnn_dsl
+from pgnn_dsl.examples.lake.features import basic_features, features_with_history
+from pgnn_dsl.examples.lake.network import train_ensemble
+from pgnn_dsl.examples.lake.tuning import Choices, Model, Validated, tune, weigh_the_law
 
-DRIVER_NOISES = (0.1, 0.3, 1.0)
-LAW_WEIGHTS = (100.0, 1000.0)
-ACCEPTED_LOSS = 0.05  # the share of validation RMSE that a more consistent PGNN may cost
+DESCRIPTIONS = {
+    "PHY": "the physics model",
+    "SVM": "a support vector machine on the drivers",
+    "LSBoost": "boosted trees on the drivers",
+    "NN": "networks on the drivers",
+    "PGNN0": "NN + the physics model's output",
+    "PGNN": "PGNN0 + the density law as a penalty",
+    "PGNN+": "PGNN + the weather of nearby dates, laws enforced",
+}
+STRICT_LAWS = """
+use water
+var T[t, d]: degC
+
+stable: rho(T[d]) <= rho(T[d+1]) over d
+liquid: T >= 0 [degC]
+"""
+REPEATS = 5
+
+DRIVER_NOISES = (0.3, 0.1, 1.0)
+PENALTIES: Choices = {"l1": (2e-3, 2e-4, 6e-3), "l2": (0.03, 0.003, 0.2)}
+NETWORK: Choices = {"noise": DRIVER_NOISES, **PENALTIES}
+PGNN_PLUS: Choices = {
+    "noise": (1.5, 0.7, 3.0),
+    "bases": (("physics", "mean"), ("physics", "physics")),
+    **PENALTIES,
+}
+SVM: Choices = {"noise": DRIVER_NOISES, "gamma": (0.05, 0.015, 0.15), "C": (30.0, 8.0, 100.0)}
+BOOSTING: Choices = {
+    "noise": DRIVER_NOISES,
+    "max_depth": (4, 3, 6),
+    "learning_rate": (0.04, 0.02, 0.1),
+}
 
 
-@dataclass(frozen=True)
-class Model:
-    settings: Settings
-    validation_rmse: float
-    temperatures: np.ndarray  # one for each row of the lake
-
-
-def train_models(lake: pd.DataFrame, laws: nn.Module, seed: int) -> dict[str, Model]:
+def tune_networks(lake: pd.DataFrame, seed: int, thorough: bool) -> Iterator[tuple[str, Validated]]:
     """`lake` must come with its test observations blanked; then nothing here can depend on them."""
-    networks = FOLDS * (2 * len(DRIVER_NOISES) + len(LAW_WEIGHTS))
-    models: dict[str, Model] = {}
-    # disable=None shows the bar on a terminal only; a log gets the line for each model.
-    with tqdm(total=networks, unit="network", leave=False, disable=None) as progress:
 
-        def tune(name: str, candidates: list[Settings], choose: Callable[[list[Model]], Model]) -> None:
-            progress.set_description(name)
-            models[name] = choose([_cross_validate(lake, laws, each, seed, progress) for each in candidates])
-            progress.write(f"Trained {name}: validation RMSE {models[name].validation_rmse:.3f} °C")
+    def tuned(name: str, fit: Any, choices: Choices) -> Validated:
+        if not thorough:
+            choices = {key: values if key == "noise" else values[:1] for key, values in choices.items()}
+        return tune(name, Model(fit, REPEATS), choices, lake, seed)
 
-        tune("NN", [Settings(noise) for noise in DRIVER_NOISES], _most_accurate)
-        tune("PGNN0", [Settings(noise, sees_physics=True) for noise in DRIVER_NOISES], _most_accurate)
-        guided = [replace(models["PGNN0"].settings, law_weight=weight) for weight in LAW_WEIGHTS]
-        tune("PGNN", guided, strictest_affordable)
-    return models
+    density = pgnn_dsl.load("lake_density")
+    yield "NN", tuned("NN", partial(_fit_basic, sees_physics=False, laws=density), NETWORK)
+    unguided = tuned("PGNN0", partial(_fit_basic, sees_physics=True, laws=density), NETWORK)
+    yield "PGNN0", unguided
+    yield "PGNN", weigh_the_law(unguided, lake, seed)
 
-
-def strictest_affordable(models: list[Model]) -> Model:
-    limit = (1 + ACCEPTED_LOSS) * _most_accurate(models).validation_rmse
-    affordable = [model for model in models if model.validation_rmse <= limit]
-    return max(affordable, key=lambda model: model.settings.law_weight)
+    # Its laws have no weight to choose and hardly move the error, so the search leaves them out.
+    strict = pgnn_dsl.loads(STRICT_LAWS)
+    plus = tuned("PGNN+", partial(_fit_with_history, laws=strict), PGNN_PLUS)
+    guided = plus.model.with_settings(weighting="balanced")
+    yield "PGNN+", replace(plus, model=replace(guided, enforced=strict))
 
 
-def _most_accurate(models: list[Model]) -> Model:
-    return min(models, key=lambda model: model.validation_rmse)
+def tune_baselines(lake: pd.DataFrame, seed: int) -> Iterator[tuple[str, Validated]]:
+    from pgnn_dsl.examples.lake.baselines import fit_boosting, fit_svm  # They need the `lake` extra.
+
+    # Unlabelled rows are of no use to them, and slow to predict.
+    labelled = lake.dropna(subset="observed")
+    yield "SVM", tune("SVM", Model(fit_svm), SVM, labelled, seed)
+    yield "LSBoost", tune("LSBoost", Model(fit_boosting), BOOSTING, labelled, seed)
 
 
-def _cross_validate(
-    lake: pd.DataFrame, laws: nn.Module, settings: Settings, seed: int, progress: tqdm
-) -> Model:
-    """Train one network without each fold and score it on that fold. The model is their mean."""
-    held_out = np.full(len(lake), np.nan)
-    predictions = []
-    for number, fold in enumerate(validation_folds(lake)):
-        visible = lake.assign(observed=lake["observed"].mask(fold))
-        predicted = fit_and_predict(visible, laws, settings, seed * FOLDS + number)
-        held_out[fold] = predicted[fold]
-        predictions.append(predicted)
-        progress.update()
-    return Model(settings, rmse(lake.assign(held_out=held_out), "held_out"), np.mean(predictions, axis=0))
+def _fit_basic(
+    lake: pd.DataFrame, training: np.ndarray, seed: int, noise: float, sees_physics: bool, **settings: Any
+) -> np.ndarray:
+    return train_ensemble(lake, basic_features(lake, noise, sees_physics), training, seed, **settings)
+
+
+def _fit_with_history(
+    lake: pd.DataFrame, training: np.ndarray, seed: int, noise: float, **settings: Any
+) -> np.ndarray:
+    return train_ensemble(lake, features_with_history(lake, noise), training, seed, **settings)

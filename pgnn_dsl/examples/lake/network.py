@@ -1,86 +1,92 @@
-"""One network and its training. NN, PGNN0 and PGNN differ only in their `Settings`."""
+"""The networks and their training: MSE + λ₁‖θ‖₁ + λ₂‖θ‖₂ + λ_PHY·L_PHY."""
 
-from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 import pgnn_dsl
-from pgnn_dsl.examples.lake.features import physics_output, place_and_season, profiles, standardized
-from pgnn_dsl.examples.lake.table import drivers_of
+from pgnn_dsl.examples.lake.features import Features, neighbours
 
-STEPS = 1000
-LEARNING_RATE = 0.01
-HIDDEN_UNITS = 32
-L1, L2 = 1e-4, 0.1
-PHYSICS_NOISE = 0.05  # in standard deviations
-LABELLED_PER_STEP = 256
-UNLABELLED_PER_STEP = 768
-DEPTHS_PER_PROFILE = 24
+STEPS = 600
+LEARNING_RATE = 0.02
+HIDDEN_UNITS = (32, 32)
+ROWS_PER_STEP = 128
+PAIRS_PER_STEP = 96
 
 
-@dataclass(frozen=True)
-class Settings:
-    driver_noise: float  # in standard deviations; keeps a network from knowing a date by its weather
-    sees_physics: bool = False  # the physics model's temperature is an input
-    law_weight: float = 0.0  # λ_PHY
+class Ensemble(nn.Module):
+    """Small networks side by side, which train in little more time than one."""
 
-
-class Network(nn.Module):
-    """Maps [..., features] to [...] temperatures in °C."""
-
-    def __init__(self, features: int, mean: float, spread: float) -> None:
+    def __init__(self, features: int, spreads: Tensor) -> None:
+        """One member for each of `spreads`, which is the typical size of its output."""
         super().__init__()
-        self.mean, self.spread = mean, spread
-        self.layers = nn.Sequential(
-            nn.Linear(features, HIDDEN_UNITS),
-            nn.SiLU(),
-            nn.Linear(HIDDEN_UNITS, HIDDEN_UNITS),
-            nn.SiLU(),
-            nn.Linear(HIDDEN_UNITS, 1),
-        )
+        self.spreads = spreads.view(-1, 1, 1)
+        self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
+        for ins, outs in pairwise([features, *HIDDEN_UNITS, 1]):
+            self.weights.append(torch.empty(len(spreads), ins, outs).uniform_(-1, 1) / ins**0.5)
+            self.biases.append(torch.empty(len(spreads), 1, outs).uniform_(-1, 1) / ins**0.5)
 
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return self.mean + self.spread * self.layers(inputs).squeeze(-1)
+    def forward(self, features: Tensor, base: Tensor) -> Tensor:
+        """Correct the [member, ...] temperatures in `base`. Members may share their `features`."""
+        hidden = features.expand(*base.shape, -1).flatten(1, -2)
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            hidden = torch.baddbmm(bias, nn.functional.silu(hidden) if layer else hidden, weight)
+        return base + (self.spreads * hidden).view_as(base)
 
 
-def fit_and_predict(lake: pd.DataFrame, laws: nn.Module, settings: Settings, seed: int) -> np.ndarray:
-    """Train on the rows that have an observation, and return a temperature for every row."""
-    inputs, noise = _inputs(lake, settings)
-    observed = torch.tensor(lake["observed"].to_numpy(dtype=np.float32))
-    labelled = torch.where(observed.isfinite())[0]
-    unlabelled = inputs[profiles(lake, DEPTHS_PER_PROFILE)]  # [t, d, inputs]: the law needs no labels
-    dates_per_step = UNLABELLED_PER_STEP // unlabelled.shape[1]
+def train_ensemble(
+    lake: pd.DataFrame,
+    features: Features,
+    training: np.ndarray,
+    seed: int,
+    *,
+    laws: pgnn_dsl.Constraints,
+    l1: float,
+    l2: float,
+    weighting: float | str = 0.0,
+    bases: tuple[str, ...] = ("mean",),
+) -> np.ndarray:
+    """Train on the rows of each mask in `training`, and return [mask, row] temperatures.
+
+    A mask gets one network for each of `bases`, and their average. A network learns how far the
+    temperature is from its base: the training "mean", or the "physics" model's temperature.
+    """
+    inputs, noise = (torch.tensor(each, dtype=torch.float32) for each in features)
+    observed, glm = (torch.tensor(lake[name].to_numpy(dtype=np.float32)) for name in ("observed", "glm"))
+    masks = torch.tensor(training).repeat(len(bases), 1)
+    members = len(masks)
+    base = torch.stack([glm * (name == "physics") for name in bases for _ in training])
+    targets = [(observed - each)[mask] for each, mask in zip(base, masks, strict=True)]
+    base += torch.stack([target.mean() for target in targets]).unsqueeze(1)
+    spreads = torch.stack([target.std() for target in targets])
 
     torch.manual_seed(seed)
-    network = Network(inputs.shape[1], mean=lake["observed"].mean(), spread=lake["observed"].std())
-    guided = pgnn_dsl.attach(network, laws, outputs="T", weighting=settings.law_weight)
-    optimizer = torch.optim.Adam(guided.parameters(), fused=True)
+    network = Ensemble(inputs.shape[1], spreads)
+    guided = pgnn_dsl.attach(network, laws, outputs="T", weighting=weighting)
+    parameters = list(network.parameters())
+    optimizer = torch.optim.Adam(parameters, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, total_steps=STEPS)
 
-    for _ in range(STEPS):
-        rows = labelled[torch.randint(len(labelled), (LABELLED_PER_STEP,))]
-        batch = inputs[rows] + noise * torch.randn(len(rows), len(noise))
-        loss = nn.functional.mse_loss(guided(batch), observed[rows])
-        loss = loss + pgnn_dsl.regularization(network, l1=L1, l2=L2)
-        # Drawn even without the law, so that PGNN0 and PGNN see the very same batches.
-        dates = torch.randint(len(unlabelled), (dates_per_step,))
-        if settings.law_weight:
-            loss = guided.loss(loss, unlabelled[dates])
+    labelled = torch.multinomial(masks.float(), STEPS * ROWS_PER_STEP, replacement=True)
+    # The law needs no labels, so it sees every date. A pair of depths is the shortest profile: T[t, d].
+    # Pairs are drawn even without the law, so that PGNN0 and PGNN see the very same batches.
+    pairs = torch.tensor(neighbours(lake))
+    unlabelled = pairs[torch.randint(len(pairs), (STEPS, PAIRS_PER_STEP))]
+
+    for rows, profiles in zip(labelled.split(ROWS_PER_STEP, dim=1), unlabelled, strict=True):
+        noisy = inputs[rows] + noise * torch.randn(ROWS_PER_STEP, len(noise))
+        loss = nn.functional.mse_loss(guided(noisy, base.gather(1, rows)), observed[rows])
+        # The norms run over all members; these factors leave each member's share as if it were alone.
+        loss = loss + pgnn_dsl.regularization(parameters, l1=l1 / members, l2=l2 / members**0.5)
+        if weighting:
+            loss = guided.loss(loss, inputs[profiles], base[:, profiles])
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
         schedule.step()
 
-    return network(inputs).detach().double().numpy()
-
-
-def _inputs(lake: pd.DataFrame, settings: Settings) -> tuple[torch.Tensor, torch.Tensor]:
-    """Every row's inputs to a `Network`, and how much training noise each input takes."""
-    groups = [(place_and_season(lake), 0.0), (lake[drivers_of(lake)], settings.driver_noise)]
-    if settings.sees_physics:
-        groups.append((physics_output(lake), PHYSICS_NOISE))
-    inputs = torch.column_stack([standardized(columns) for columns, _ in groups])
-    return inputs, torch.tensor([noise for columns, noise in groups for _ in columns])
+    with torch.no_grad():
+        return network(inputs, base).view(len(bases), *training.shape).mean(0).double().numpy()

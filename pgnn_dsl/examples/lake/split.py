@@ -9,7 +9,7 @@ import pgnn_dsl
 
 TRAINING_ROWS = 3000
 SMALL_LAKE_TRAINING_SHARE = 2 / 3
-FOLDS = 4
+FOLDS = 5
 _BLOCKS = 2 * FOLDS
 
 
@@ -44,12 +44,27 @@ def split(lake: pd.DataFrame, window: tuple[date, date]) -> tuple[np.ndarray, np
     return training, test
 
 
-def validation_folds(lake: pd.DataFrame) -> list[np.ndarray]:
-    """Masks that share out the observed rows in long runs of dates, as the test window is a long run."""
+def validation_folds(lake: pd.DataFrame) -> np.ndarray:
+    """[fold, row] masks that share out the observed rows evenly, in whole years.
+
+    A year's errors go together, so a part of one would flatter a model that has seen the rest. A lake
+    with fewer years than folds is cut into runs of dates.
+    """
     dates = lake["date"].where(lake["observed"].notna())
-    position = dates.rank(method="dense").to_numpy() - 1
-    block = np.floor(position * _BLOCKS / dates.nunique())
-    return [block % FOLDS == fold for fold in range(FOLDS)]
+    blocks = dates.dt.year
+    if blocks.nunique() < FOLDS:
+        blocks = (dates.rank(method="dense") - 1) * _BLOCKS // dates.nunique()
+    folds = np.zeros((FOLDS, len(lake)), dtype=bool)
+    for block in blocks.value_counts(sort=False).sort_values(ascending=False, kind="stable").index:
+        folds[folds.sum(axis=1).argmin()] |= (blocks == block).to_numpy()
+    return folds
+
+
+def thinned(lake: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
+    """The lake with the observations of a random share of its observed dates, and of at least two."""
+    dates = lake["date"][lake["observed"].notna()].drop_duplicates()
+    kept = dates.sample(max(2, round(share * len(dates))), random_state=seed)
+    return lake.assign(observed=lake["observed"].where(lake["date"].isin(kept)))
 
 
 def _require_dates(count: int, where: str) -> None:

@@ -7,11 +7,17 @@ import numpy as np
 import pandas as pd
 
 import pgnn_dsl
+from pgnn_dsl.diagnostics.extras import require
 
 POINT = ["date", "depth"]
 TEMPERATURES = ["observed", "glm"]
 _LIQUID_RANGE = (-5, 50)  # °C; wide enough for any lake, narrow enough to catch °F, K and -9999
 _MISSING_CODES = [-999, -9999, -99999]
+# The columns of X_doy in the authors' .mat files; None stands for depth and glm, which are stored apart too.
+_MAT_DRIVERS = (
+    *("day_of_year", "growing_deg_days", None, "shortwave", "longwave", "air_temp", "freezing"),
+    *("rel_humidity", "wind_speed", "rain", "snow", None),
+)
 
 
 def drivers_of(lake: pd.DataFrame) -> list[str]:
@@ -24,7 +30,10 @@ def read_lake(path: Path, note: Callable[[str], None]) -> pd.DataFrame:
 
     The index is each row's line in the file. A row without an observation stays, as an unlabelled point.
     """
-    lake = pgnn_dsl.read_table(path, dates=["date"], numbers=["depth", *TEMPERATURES])
+    if path.suffix.lower() == ".mat":
+        lake = _read_mat(path)
+    else:
+        lake = pgnn_dsl.read_table(path, dates=["date"], numbers=["depth", *TEMPERATURES])
     _refuse(lake, "date", lake["date"].isna(), "every row needs a date")
     _refuse(lake, "depth", ~lake["depth"].between(0, 12_000), "every row needs its metres below the surface")
     lake["date"] = lake["date"].dt.normalize()
@@ -48,6 +57,24 @@ def implausible(temperatures: pd.Series) -> pd.Series:
 def check_temperatures(rows: pd.DataFrame, column: str) -> None:
     advice = "expected a water temperature in °C, or an empty cell for a gap"
     _refuse(rows, column, implausible(rows[column]), advice)
+
+
+def _read_mat(path: Path) -> pd.DataFrame:
+    scipy_io = require("scipy.io", "lake", "reading a .mat file")
+    with path.open("rb") as file:
+        try:
+            stored = scipy_io.loadmat(file, simplify_cells=True)
+            columns = {"depth": stored["Depth"], "observed": stored["Y"], "glm": stored["Modeled_temp"]}
+            drivers = zip(_MAT_DRIVERS, stored["X_doy"].T, strict=True)
+            lake = pd.DataFrame(columns | {name: values for name, values in drivers if name}, dtype=float)
+            lake["date"] = pd.to_datetime(stored["DateTime"], format="ISO8601")
+        except Exception as error:  # A damaged file can make SciPy raise almost anything.
+            cause = f"it has no {error}" if isinstance(error, KeyError) else error
+            raise pgnn_dsl.InputError(
+                f"{path}: expected a lake as in github.com/arkadaw9/PGNN, with DateTime, Depth, Y, "
+                f"Modeled_temp and X_doy; {cause}"
+            ) from None
+    return lake.set_axis(lake.index + 1)
 
 
 def _refuse(rows: pd.DataFrame, column: str, faulty: pd.Series, advice: str) -> None:
