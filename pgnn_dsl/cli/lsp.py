@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from pgnn_dsl import __version__
 from pgnn_dsl.diagnostics.extras import require
 
 
@@ -14,7 +15,7 @@ def register(subparsers: "argparse._SubParsersAction[Any]") -> None:
 
 def run(args: argparse.Namespace) -> int:
     require("pygls", "editor", "the language server")
-    from pgnn_dsl.editor.server import server
+    from pgnn_dsl.editor.server import Server
 
-    server.start_io()
+    Server(__version__).start_io()
     return 0

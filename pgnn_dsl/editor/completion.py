@@ -38,9 +38,8 @@ def completions(document: Document, offset: int) -> list[CompletionItem]:
     if re.search(r"\b(over|in)\s+\Z", before) or (keyword == "var" and re.search(r"[\[(][^\])]*\Z", before)):
         return axes
     if re.search(r"\b\d[\w.]*\s*\[\Z", before) or (keyword and re.search(r"(:|->)\s*\Z", before)):
-        units = [
-            each.unit
-            for each in (*tables.inputs.values(), *tables.params.values(), *tables.constants.values())
+        units = [each.unit for each in tables.inputs.values()] + [
+            each.unit for each in tables.constants.values()
         ]
         spelled = dict.fromkeys(unit.spelling for unit in units if unit and unit.spelling)
         return _words(

@@ -14,8 +14,8 @@ _NUMBER = r"(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+−]?\d+)?"
 
 class PgcLexer(RegexLexer):
     name = "pgnn-dsl"
-    aliases: ClassVar[Any] = ["pgc"]  # type: ignore[misc]
-    filenames: ClassVar[Any] = ["*.pgc"]  # type: ignore[misc]
+    aliases = ("pgc",)
+    filenames = ("*.pgc",)
 
     tokens: ClassVar[Any] = {
         "root": [

@@ -18,12 +18,16 @@ def symbol_at(document: Document, offset: int) -> tuple[Span, Symbol] | None:
     for statement in document.statements:
         if isinstance(statement, nodes.Use) and _covers(statement, offset):
             used = document.used_by(statement)
-            return used and (statement.span, Symbol("file", statement.span.text, Span(used, 0, 0)))
+            return (
+                (statement.span, Symbol("file", f"use {statement.span.text}", Span(used, 0, 0)))
+                if used
+                else None
+            )
         if isinstance(statement, nodes.Broken) and _covers(statement, offset):
             return _by_spelling(statement.span, offset, symbols)
         if path := _path_to_name(statement, offset):
             found = _by_role(path, symbols, document)
-            return found and (path[-1].span, found)
+            return (path[-1].span, found) if found else None
     return None
 
 
@@ -79,5 +83,5 @@ def _by_spelling(statement: Span, offset: int, symbols: Symbols) -> tuple[Span, 
         if word[1] and word.start() <= offset <= word.end():
             name, is_called = canonical_name(word[1]), text.startswith("(", word.end())
             found = symbols.function(name) if is_called else symbols.value(name) or symbols.axis(name)
-            return found and (Span(statement.source, *word.span()), found)
+            return (Span(statement.source, *word.span()), found) if found else None
     return None

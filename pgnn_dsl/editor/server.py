@@ -2,11 +2,11 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-from pgnn_dsl import __version__
 from pgnn_dsl.editor.completion import completions
 from pgnn_dsl.editor.document import Document
 from pgnn_dsl.editor.lookup import symbol_at
@@ -15,10 +15,12 @@ _PAUSE = 0.1  # Seconds without a keystroke, after which a file is checked.
 
 
 class Server(LanguageServer):
-    def __init__(self) -> None:
+    def __init__(self, version: str) -> None:
         # Whole texts: pygls counts a form feed as a line break, and would misplace an edit after one.
-        super().__init__("pgnn-dsl", __version__, types.TextDocumentSyncKind.Full)
+        super().__init__("pgnn-dsl", version, types.TextDocumentSyncKind.Full)
         self.documents: dict[str, Document] = {}
+        for method, handler in _HANDLERS.items():
+            self.feature(method)(handler)
 
     def read(self, uri: str) -> Document:
         """Afresh, since the files that it uses may have changed too."""
@@ -30,17 +32,12 @@ class Server(LanguageServer):
         self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, diagnostics))
 
 
-server = Server()
-
-
-@server.feature(types.TEXT_DOCUMENT_DID_OPEN)
-def opened(params: types.DidOpenTextDocumentParams) -> None:
+def opened(server: Server, params: types.DidOpenTextDocumentParams) -> None:
     document = server.read(params.text_document.uri)
     server.publish(document.uri, document.diagnostics())
 
 
-@server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
-def changed(params: types.DidChangeTextDocumentParams) -> None:
+def changed(server: Server, params: types.DidChangeTextDocumentParams) -> None:
     document = server.read(params.text_document.uri)
 
     def check_if_current() -> None:
@@ -50,20 +47,17 @@ def changed(params: types.DidChangeTextDocumentParams) -> None:
     asyncio.get_running_loop().call_later(_PAUSE, check_if_current)
 
 
-@server.feature(types.TEXT_DOCUMENT_DID_SAVE)
-def saved(params: types.DidSaveTextDocumentParams) -> None:
+def saved(server: Server, params: types.DidSaveTextDocumentParams) -> None:
     for uri in server.documents:  # Any of them may use the saved file.
         server.publish(uri, server.read(uri).diagnostics())
 
 
-@server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
-def closed(params: types.DidCloseTextDocumentParams) -> None:
+def closed(server: Server, params: types.DidCloseTextDocumentParams) -> None:
     server.documents.pop(params.text_document.uri, None)
     server.publish(params.text_document.uri, [])
 
 
-@server.feature(types.TEXT_DOCUMENT_HOVER)
-def hover(params: types.HoverParams) -> types.Hover | None:
+def hover(server: Server, params: types.HoverParams) -> types.Hover | None:
     document = server.documents.get(params.text_document.uri)
     if not document or not (found := symbol_at(document, document.offset(params.position))):
         return None
@@ -75,14 +69,23 @@ def hover(params: types.HoverParams) -> types.Hover | None:
     return types.Hover(content, document.location(word).range)
 
 
-@server.feature(types.TEXT_DOCUMENT_DEFINITION)
-def definition(params: types.DefinitionParams) -> types.Location | None:
+def definition(server: Server, params: types.DefinitionParams) -> types.Location | None:
     document = server.documents.get(params.text_document.uri)
     found = document and symbol_at(document, document.offset(params.position))
     return document.location(found[1].place) if document and found and found[1].place else None
 
 
-@server.feature(types.TEXT_DOCUMENT_COMPLETION)
-def completion(params: types.CompletionParams) -> list[types.CompletionItem]:
+def completion(server: Server, params: types.CompletionParams) -> list[types.CompletionItem]:
     document = server.documents.get(params.text_document.uri)
     return completions(document, document.offset(params.position)) if document else []
+
+
+_HANDLERS: dict[str, Callable] = {
+    types.TEXT_DOCUMENT_DID_OPEN: opened,
+    types.TEXT_DOCUMENT_DID_CHANGE: changed,
+    types.TEXT_DOCUMENT_DID_SAVE: saved,
+    types.TEXT_DOCUMENT_DID_CLOSE: closed,
+    types.TEXT_DOCUMENT_HOVER: hover,
+    types.TEXT_DOCUMENT_DEFINITION: definition,
+    types.TEXT_DOCUMENT_COMPLETION: completion,
+}

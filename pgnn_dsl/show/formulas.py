@@ -92,7 +92,7 @@ class Formulas:
             case nodes.Name():
                 return write.name(node.text), Level.ATOM
             case nodes.Number():
-                text = write.quantity(node.value, node.unit and resolve_unit(node.unit))
+                text = write.quantity(node.value, resolve_unit(node.unit) if node.unit else None)
                 is_plain = text.replace(".", "").isdecimal()
                 return text, Level.NEGATIVE if node.value < 0 else Level.ATOM if is_plain else Level.TERM
             case nodes.Indexed():

@@ -95,7 +95,9 @@ class Glossary:
             for each in function.parameters
             if each.unit
         ]
-        text = self._math(self._head(function)) + self._in(function.unit and resolve_unit(function.unit))
+        text = self._math(self._head(function)) + self._in(
+            resolve_unit(function.unit) if function.unit else None
+        )
         return f"{text}, with {' and '.join(taken)}" if taken else text
 
     def _equation(self, head: str, body: nodes.Node, unit: Unit | None) -> str:

@@ -69,6 +69,7 @@ var z[d], T[t, d], u[t, x], A[d, d], fine[f], w
 var ice[t]: bool
 var src[line], dst[line]: index(d)
 var flow[t, line]
+var to[line]: index(x)
 param k = 0.3 with min=0, max=1
 extern soft(a, b)
 def wave(v) = exp(sin(v)) * v
@@ -94,6 +95,8 @@ LAWS = [
     "sum(flow over line where src[line] == d or dst[line] == d) = 0 over d in 1:",
     "sum(log(T[dst[line]]) over line where dst[line] == d) = 0 over d where T[d] > 0",
     "max(flow over line where src[line] == d + 1) <= prod(flow over line where dst[line] == d) over d",
+    "def into[x] = sum(flow over line where to[line] == x)\ninto[x+1] = into[x] over x",
+    "def upto[x] = sum(u[j] over j in x where j <= x)\nupto[x+1] = upto[x-1] over x",
     "T[src[line] + 1] = flow[line] over line",
     "soft(T, w) = 1 where T > -1",
     "sqrt(0 * T^2) + abs(T)^k = T[t, d] - T[t, d] + 1e-50 over t, d",
@@ -116,6 +119,7 @@ def grid_inputs(batch):
         "ice": torch.tensor([True, False, False, True]),
         "src": torch.randint(5, (*batch, 7)),
         "dst": torch.randint(5, (7,)),
+        "to": torch.randint(6, (7,)),
         "flow": random(4, 7),
     }
 
@@ -125,6 +129,13 @@ def test_language(law):
     laws = pgnn_dsl.loads(GRID + law, functions=SOFT, backend="torch")
     for batch in ((), (2, 3), (0,)):
         assert_same(laws, grid_inputs(batch), SOFT)
+
+
+@pytest.mark.parametrize(
+    "x", [torch.ones(2), torch.ones(2).bfloat16(), torch.tensor([2**24 + 1]), np.arange(3.0)[::-1], 2.5]
+)
+def test_inputs_are_computed_in_the_same_precision(x):
+    assert_same(pgnn_dsl.loads("x - 16777216 = y\ny <= 1e-50", backend="torch"), {"x": x, "y": 0.1})
 
 
 @pytest.mark.parametrize("seed", range(30))
