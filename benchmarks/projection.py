@@ -2,6 +2,7 @@
 
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import torch
@@ -85,7 +86,9 @@ def linear(batch=256, length=50):
     from cvxpylayers.torch import CvxpyLayer
 
     x, given = cvxpy.Variable(length), cvxpy.Parameter(length)
+    A, b = np.random.default_rng(0).normal(size=(20, length)), np.ones(20)
     cases = {
+        "20 dense rows": ("var A[j, i], b[j]\nsum(A * x over i) <= b", [A @ x <= b]),
         "simplex": ("sum(x over i) = 1\nx >= 0", [cvxpy.sum(x) == 1, x >= 0]),
         "monotone": ("x[i] <= x[i+1] over i", [cvxpy.diff(x) >= 0]),
         "ramp limits and a total": (
@@ -107,7 +110,8 @@ def linear(batch=256, length=50):
         laws = pgnn_dsl.loads(f"var x[i]\n{text}")
         problem = cvxpy.Problem(cvxpy.Minimize(cvxpy.sum_squares(x - given)), constraints)
         layer = CvxpyLayer(problem, parameters=[given], variables=[x])
-        ours, fixed = timed(lambda laws=laws: both_ways(lambda x: laws.project(x=x, adjust=["x"])["x"]), 5)
+        project = partial(laws.project, {"A": A, "b": b} if "A" in text else {}, adjust=["x"])
+        ours, fixed = timed(lambda project=project: both_ways(lambda x: project(x=x)["x"]), 5)
         theirs, rough = timed(lambda layer=layer: both_ways(lambda x: layer(x)[0]))
         exact = []
         for row in values[:32].numpy():

@@ -71,7 +71,7 @@ def _unless_nan(expr: Expr, instead: float) -> Expr:
 
 
 def joined(choice: Expr, adjusted: Sources) -> Expr | None:
-    """`k * x if x > 0 else 0` as `k * max(x, 0)`: a branch whose sides meet at its edge. None for any other."""
+    """`k * x if x > 0 else 0` as `k * max(x, 0)`; None unless the sides meet at the edge."""
     condition, above, below = choice.args
     if not isinstance(condition, Compare) or condition.label[0] not in "<>":
         return None

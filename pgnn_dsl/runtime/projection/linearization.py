@@ -106,7 +106,7 @@ class Linearization:
         return found
 
     def matrix(self, multipliers: Array) -> csr_array:
-        """[[W, Jᵀ], [J, −softness]], scaled, with its whole diagonal stored. W is the Lagrangian's Hessian."""
+        """[[W, Jᵀ], [J, −softness]], scaled, with all its diagonal stored. W is the Lagrangian's Hessian."""
         system, scales = self.system, self.scales
         first_row, size = len(scales), len(scales) + len(self.lengths)
         defining = np.flatnonzero(system.defines >= 0)

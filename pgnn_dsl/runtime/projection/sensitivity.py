@@ -9,6 +9,7 @@ from torch import Tensor
 
 from pgnn_dsl.runtime.projection.linearization import Linearization
 from pgnn_dsl.runtime.projection.solvers.active_set import settle
+from pgnn_dsl.runtime.projection.solvers.box import Box
 from pgnn_dsl.runtime.projection.solvers.quadratic import Quadratic
 from pgnn_dsl.runtime.projection.system import Array, Groups, Solution, System
 
@@ -53,29 +54,34 @@ def _respond(model: Linearization, multipliers: Array, active: Array, pull: Arra
     system = model.system
     size = system.variables.largest(abs(pull))
     size[size == 0] = 1
-    kept = np.concatenate([np.ones(len(pull), dtype=bool), active])
-    count = np.count_nonzero(active)
+    # A variable on its bound cannot move, so it is left out with that row.
+    bounds, pinned = Box(system).pinned(active)
+    is_free, is_kept = np.bincount(pinned, minlength=len(pull)) == 0, active.copy()
+    is_kept[bounds] = False
+    unknowns, count = np.flatnonzero(np.concatenate([is_free, is_kept])), np.count_nonzero(is_kept)
+    matrix = model.matrix(multipliers)
     problem = Quadratic(
-        model.matrix(multipliers)[kept][:, kept],
-        np.pad(-pull / size[system.variables.labels], (0, count)),
-        system.variables,
-        Groups(system.rows.labels[active], system.count),
-        system.is_defined,
+        matrix[unknowns][:, unknowns],
+        np.pad(-(pull / size[system.variables.labels])[is_free], (0, count)),
+        Groups(system.variables.labels[is_free], system.count),
+        Groups(system.rows.labels[is_kept], system.count),
+        system.is_defined[is_free],
         is_equality=np.ones(count, dtype=bool),
         noise=np.zeros(count),
         allowance=np.zeros(count),
         damping=np.zeros(system.count),
-        state=np.zeros(len(pull) + count),
+        state=np.zeros(len(unknowns)),
         active=np.ones(count, dtype=bool),
     )
-    is_solved = settle(problem, 0)
-    if not is_solved.all():
-        problem = replace(problem, uses_pivots=True)
-        problem.state[(~is_solved & np.isfinite(size))[problem.unknowns.labels]] = 0
-        problem.solve_some(~is_solved & np.isfinite(size), settle, 0)
-    weights = np.zeros(len(active))
-    weights[active] = problem.multipliers
-    return problem.step * size[system.variables.labels], weights * size[system.rows.labels]
+    if len(unknowns) and (is_left := ~settle(problem, 0) & np.isfinite(size)).any():
+        problem.state[is_left[problem.unknowns.labels]] = 0
+        replace(problem, uses_pivots=True).solve_some(is_left, settle, 0)
+    state = np.zeros(matrix.shape[0])
+    state[unknowns] = problem.state * size[problem.unknowns.labels]
+    if len(pinned):
+        borne = (pull - (matrix @ state)[: len(pull)])[pinned] / np.bincount(pinned)[pinned]
+        state[len(pull) + bounds] = borne / matrix[len(pull) + bounds, pinned]
+    return state[: len(pull)], state[len(pull) :]
 
 
 def _terms(

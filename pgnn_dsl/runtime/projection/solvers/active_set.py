@@ -36,7 +36,7 @@ def settle(problem: Quadratic, guesses: int) -> Array:
         )
         changes = rows.any(is_wrong) & going
 
-        is_exact = error <= _ACCURACY * variables.largest(abs(problem.step))
+        is_exact = error <= _ACCURACY * (variables.largest(abs(problem.step)) + 1e-6)
         is_stuck = ~(error < before / 2)
         ends = going & ~changes & (is_exact | is_stuck)
         if ends.any():
@@ -47,6 +47,6 @@ def settle(problem: Quadratic, guesses: int) -> Array:
         going &= ~ends & ~(changes & (guesses < 0))
         active ^= is_wrong & going[rows.labels]
         before = np.where(changes, np.inf, error)
-        if is_new and len(problem.state) > _WORTH_SPLITTING and going.mean() < 0.3:
+        if is_new and len(problem.state) > _WORTH_SPLITTING and going.mean() < 0.4:
             return solved | problem.solve_some(going, settle, guesses)
     return solved

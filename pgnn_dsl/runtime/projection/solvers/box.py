@@ -36,11 +36,18 @@ class Box:
         """The problems that have no other rows."""
         system = self._system
         is_whole = ~system.rows.any(~self.is_bound)
-        is_alone = is_whole[system.variables.labels]
-        np.copyto(solution.values, self.clipped(system.given), where=is_alone)
+        np.copyto(solution.values, self.clipped(system.given), where=is_whole[system.variables.labels])
+        self.hold(solution, system.given, is_whole)
+        return is_whole & ~system.variables.any(self.low > self.high)
+
+    def hold(self, solution: Solution, unclipped: Array, problems: Array) -> None:
+        """Marks the bounds that hold these problems back. Having no curvature, they need no multipliers."""
         for rows, variables, slope, bound in self._found:
-            # The derivative needs only the rows that hold a variable, since these rows have no curvature.
-            pushes = slope * (system.given[variables] - bound) > 0
-            holds = system.is_equality[rows] | (pushes & (solution.values[variables] == bound))
-            solution.active[rows] = np.where(is_alone[variables], holds, solution.active[rows])
-        return is_whole
+            pushes = (slope * (unclipped[variables] - bound) > 0) & (solution.values[variables] == bound)
+            solution.active[rows] |= pushes & problems[self._system.variables.labels[variables]]
+
+    def pinned(self, active: Array) -> tuple[Array, Array]:
+        """The active bounds, and their variables."""
+        found = [np.stack([rows, variables])[:, active[rows]] for rows, variables, *_ in self._found]
+        rows, variables = np.concatenate([np.empty((2, 0), dtype=np.int64), *found], axis=1)
+        return rows, variables

@@ -32,7 +32,7 @@ class _Curve:
         return self._block.evaluate(self._block.formula.slopes[:1], np.atleast_1d(values)[None])[0]
 
     def fits(self, grid: Array) -> bool:
-        """Whether the formula, whose variables never meet in a term, has this form on the grid."""
+        """Whether the formula, a sum of g(v0) and h(v1), has this form on the grid."""
         formula = self._block.formula
         value, first, second = self._block.evaluate([formula.body, *formula.slopes], np.stack([grid, grid]))
         return not (abs(value) + abs(grid * (first + second)) > 1e-13 * abs(grid * first).max()).any()

@@ -7,6 +7,7 @@ import numpy as np
 from pgnn_dsl.runtime.projection.solvers.box import Box
 from pgnn_dsl.runtime.projection.solvers.chain import order_chains
 from pgnn_dsl.runtime.projection.solvers.homotopy import follow
+from pgnn_dsl.runtime.projection.solvers.knapsack import has_one_row, share_out
 from pgnn_dsl.runtime.projection.solvers.newton import DOUBTFUL, FAILED, SOLVED, Effort, descend
 from pgnn_dsl.runtime.projection.system import Array, Solution, Solver, System, solve_some
 
@@ -24,7 +25,9 @@ RESTARTS = len(_STARTS)
 
 
 def solve(system: System, solution: Solution) -> Array:
-    solved = Box(system).solve(solution)
+    box = Box(system)
+    solved = box.solve(solution)
+    solved = solved | solve_some(share_out, system, solution, has_one_row(system, box))
     solved = solved | solve_some(order_chains, system, solution, ~solved)
     return solved | solve_some(partial(_in_batches, _generally), system, solution, ~solved)
 

@@ -29,7 +29,11 @@ def search(model: Linearization, step: Step, prices: Array, is_trusted: Array) -
     best, taken = merit(values, residuals), np.zeros(system.count)
     share, going = 1.0, step.is_found.copy()
     # A straight step soon leaves a curved constraint. The arc is followed as long as it is the smaller part.
-    arc = step.arc(model) if system.is_curved and (going & ~is_trusted).any() else np.zeros(len(values))
+    arc = (
+        step.correction(model, model.bends(step.change))
+        if system.is_curved and (going & ~is_trusted).any()
+        else np.zeros(len(values))
+    )
     reach = variables.largest(abs(system.scaled(arc))) / variables.largest(abs(system.scaled(step.change)))
     reach[is_trusted] = np.inf
     while going.any() and share > _LEAST_SHARE:

@@ -53,7 +53,7 @@ def _descend(system: System, solution: Solution, effort: Effort, progress: _Prog
         step = step_from(model, solution, progress.damping)
         solution.active = step.active
         if system.is_linear:
-            solution.values, solution.multipliers = solution.values + step.change, step.multipliers
+            solution.values, solution.multipliers = _refined(model, step), step.multipliers
             return SOLVED * step.is_found
         prices = prices_for(model, step, prices)
         length = system.variables.largest(abs(system.scaled(step.change)))
@@ -79,6 +79,13 @@ def _descend(system: System, solution: Solution, effort: Effort, progress: _Prog
         status[going] = _descend(rest, part, replace(effort, steps=steps), progress.take(going), prices[rows])
         solution.put(part, variables, rows)
     return status
+
+
+def _refined(model: Linearization, step: Step) -> Array:
+    """The whole step, less the rounding error of where it started."""
+    values, residuals = model.system.evaluate(model.values + step.change)
+    is_rounding = abs(residuals) < 1e-12 * model.lengths * step.size[model.system.rows.labels]
+    return values + step.correction(model, np.where(is_rounding, residuals, 0))
 
 
 def _has_arrived(model: Linearization, step: Step, length: Array, previous: Array, accuracy: float) -> Array:

@@ -122,7 +122,7 @@ class Factors:
     def update(self, damping: Array, compliance: Array, counts_signs: bool) -> None:
         added = damping[self._variables.labels] + self._softness
         if counts_signs or not self._uses_pivots:
-            self._factor(np.concatenate([added, -compliance - _SOFT_ROW * self._give(damping)]))
+            self._factor(np.concatenate([added, -compliance - _SOFT_ROW * self._give(damping)]), counts_signs)
         if self._uses_pivots:
             self._added = np.concatenate([added, -compliance - _SOFT_ROW_WITH_PIVOTS])
             self._pivoted = None
@@ -136,7 +136,7 @@ class Factors:
         give = (self._matrix.power(2) @ np.pad(1 / stiffness, (0, len(self._diagonal) - size)))[size:]
         return np.where(give > 0, give, 1)
 
-    def _factor(self, added: Array) -> None:
+    def _factor(self, added: Array, counts_signs: bool) -> None:
         # A pivot that is exactly 0 stops the work on every problem, so the diagonal is nudged off it.
         for nudge in (0, 1e-15, 1e-13, 1e-11, 1e-9, 1e-7):
             self._upper.data[self._places] = (self._diagonal + added) * (1 + nudge) + nudge * np.sign(added)
@@ -147,6 +147,8 @@ class Factors:
                     self._symmetric.update(self._upper, upper=True)
             except RuntimeError:
                 continue
+            if not counts_signs:
+                return
             _, self._pivots, self._order = self._symmetric.factors()
             if self._pivots.all():
                 return

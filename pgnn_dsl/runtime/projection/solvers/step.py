@@ -28,15 +28,15 @@ class Step:
     is_found: Array
     problem: Quadratic
 
-    def arc(self, model: Linearization) -> Array:
-        """The second-order term of a path along the step that follows the curvature of the active rows."""
-        problem, system = self.problem, model.system
+    def correction(self, model: Linearization, errors: Array) -> Array:
+        """The least change that takes these amounts off the active rows."""
+        problem, size = self.problem, len(self.change)
         problem.factors.update(problem.damping, SLACK * ~self.active, counts_signs=False)
-        bends = model.bends(self.change) / model.lengths * self.active
         found = (
-            -problem.factors.solve(np.pad(bends, (len(self.change), 0)))[: len(self.change)] * model.scales
+            -problem.factors.solve(np.pad(errors / model.lengths * self.active, (size, 0)))[:size]
+            * model.scales
         )
-        return np.where(np.isfinite(found) & (system.spread > 0), found, 0)
+        return np.where(np.isfinite(found) & (model.system.spread > 0), found, 0)
 
 
 def step_from(model: Linearization, solution: Solution, damping: Array) -> Step:
