@@ -7,6 +7,7 @@ from operator import add
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from pgnn_dsl.audit.dimensions import Matched, match
 from pgnn_dsl.audit.regions import Job, with_gaps
@@ -15,10 +16,10 @@ from pgnn_dsl.audit.scheduling import judge_all
 from pgnn_dsl.data.files.datasets import Archive, Store
 from pgnn_dsl.data.files.opening import format_of, reading
 from pgnn_dsl.diagnostics.errors import InputError
-from pgnn_dsl.reports.instances import Field, relabelled
+from pgnn_dsl.reports.instances import Field
 from pgnn_dsl.reports.report import Outcome, Report
 from pgnn_dsl.runtime.constraints import Constraints
-from pgnn_dsl.runtime.showing import main_input
+from pgnn_dsl.runtime.showing import field_of, labels_by_place, main_input
 
 MOST_REPAIRED = 20_000_000  # Values, which a repair holds in memory many times over.
 _LONGEST_PROFILE = 1_000_000
@@ -76,38 +77,24 @@ def _jobs(laws: Constraints, matched: Matched) -> list[Job]:
 
 def _described(outcome: Outcome, job: Job) -> Outcome:
     """With its worst profiles, and with coordinates for places."""
-    grid, names = job.grid, list(outcome.instances.places)
-    along = {dim: dim for dim in grid.batch} | grid.dims
-    along |= {
-        name: grid.dims.get(index.axis, "")
-        for name, index in zip(names[len(grid.batch) :], job.ranges, strict=True)
-    }
-    labels = {name: job.labels[dim] for name, dim in along.items() if dim in job.labels}
-    shown = _worst_profiles(outcome, job)
-    return replace(
-        outcome.at(relabelled(outcome.instances, labels).places), shown=shown and relabelled(shown, labels)
-    )
+    places = outcome.instances.places
+    labels = labels_by_place(places, job.ranges, job.grid.dims, job.labels)
+    return replace(outcome.at(places, labels), shown=_worst_profiles(outcome, job))
 
 
 def _worst_profiles(outcome: Outcome, job: Job) -> Field | None:
     source = main_input(job.program, job.program.constraints[0])
-    if source is None or not outcome.violated or job.sizes[source.axes[-1]] > _LONGEST_PROFILE:
+    if source is None or job.sizes[source.axes[-1]] > _LONGEST_PROFILE:
         return None
     dims = job.grid.parts[source.name].dims
-    names = [*dims[: len(dims) - len(source.axes)], *source.axes]
-    unit = "" if source.unit is None else str(source.unit)
-    places = replace(
-        outcome, shown=Field(source.name, unit, np.empty(0), dict.fromkeys(names, np.empty(0)))
-    ).worst_profiles()
-    if not places:
+    *across, along = *dims[: len(dims) - len(source.axes)], *source.axes
+    worst = outcome.instances.worst_profiles(across)
+    if not worst:
         return None
-    boxes = [
-        {dim: range(at[name], at[name] + 1) for name, dim in zip(names[:-1], dims, strict=False)}
-        for at in places
-    ]
+    boxes = [{dim: range(k, k + 1) for dim, k in zip(dims, place.values(), strict=False)} for place in worst]
     values = np.stack([job.grid.read(source.name, box).ravel() for box in boxes]).astype(float)
-    at = {name: np.array([[place[name]] for place in places]) for name in names[:-1]}
-    return Field(source.name, unit, values, at | {names[-1]: np.arange(values.shape[1])[None]})
+    places = {name: np.array([[place[name]] for place in worst]) for name in across}
+    return field_of(source, torch.from_numpy(values), None, places | {along: np.arange(values.shape[1])})
 
 
 def _write_repair(

@@ -1,5 +1,6 @@
 """One constraint on arrays that may be larger than memory: read a region at a time, judged in pieces."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -14,7 +15,7 @@ from pgnn_dsl.audit.survey import Survey
 from pgnn_dsl.data.grids import Grid
 from pgnn_dsl.data.matching import read_inputs
 from pgnn_dsl.plan.plan import make_plan
-from pgnn_dsl.reports.instances import Instances
+from pgnn_dsl.reports.instances import Instances, grid_places
 from pgnn_dsl.reports.labels import label_text
 from pgnn_dsl.reports.plots import MOST_POINTS
 from pgnn_dsl.reports.report import Outcome
@@ -137,21 +138,27 @@ class Job:
         }
         (outcome,) = make_report(evaluator.bind(with_gaps(given), self.laws.params, is_exact=True)).values()
 
-        found = outcome.instances
-        names = [*self.grid.batch, *list(found.places)[len(found.places) - len(self.ranges) :]]
-        points = [piece[dim] for dim in self.grid.batch]
-        points += [
-            piece[dims[index.axis]] if index.axis in self.cuts else each
-            for index, each in self.ranges.items()
-        ]
-        shaped = (
-            each.reshape([*map(len, points)])
-            for each in (found.violation, found.is_instance, found.is_violated)
+        return self._placed(outcome, piece)
+
+    def _placed(self, outcome: Outcome, piece: Box) -> Outcome:
+        """With a sample of its instances, at their places in the whole."""
+        found, points = outcome.instances, {dim: piece[dim] for dim in self.grid.batch}
+        names = list(found.places)[len(found.places) - len(self.ranges) :]
+        for name, (index, whole) in zip(names, self.ranges.items(), strict=True):
+            points[name] = piece[self.grid.dims[index.axis]] if index.axis in self.cuts else whole
+        shape = [*map(len, points.values())]
+        violation, is_instance, is_violated = (
+            each.reshape(shape) for each in (found.violation, found.is_instance, found.is_violated)
         )
-        places = dict(zip(names, np.ix_(*(np.arange(each.start, each.stop) for each in points)), strict=True))
-        share = self.elements(piece) / max(self.elements(self._whole), 1)
-        sample = Instances(*shaped, places).sample(int(MOST_POINTS * share) + 1, _WORST_KEPT)  # type: ignore[call-arg, misc, arg-type]
-        return replace(outcome, instances=sample)
+        count = MOST_POINTS * self.elements(piece) // max(self.elements(self._whole), 1) + 1
+        sample = Instances(violation, is_instance, is_violated, grid_places(points)).sample(
+            count, _WORST_KEPT
+        )
+        # A cause gives the subscripts of the values that it quotes, and these count from the piece's start.
+        trouble = outcome.trouble and (0, re.sub(r"(@\S*)?\[[\d, ]+\] =", " =", outcome.trouble[1]))
+        return replace(
+            outcome, instances=sample, worst=sample.place(int(sample.violation.argmax())), trouble=trouble
+        )
 
     def _survey(self, name: str, values: np.ndarray, loaded: Box, region: Box) -> Survey:
         part = self.grid.parts[name]

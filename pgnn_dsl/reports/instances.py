@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from pgnn_dsl.reports.labels import as_label
 
-Places = Mapping[str, np.ndarray]  # Each point's label along each axis; they broadcast to one shape.
+Places = Mapping[str, np.ndarray]  # Each point's integer along each axis; they broadcast to one shape.
+Labels = Mapping[str, np.ndarray]  # For some axes, what each integer stands for: a date, a depth, a name.
+
+_MOST_SEARCHED = 1000
 
 
 @dataclass(frozen=True)
@@ -21,12 +24,16 @@ class Instances:
     is_instance: np.ndarray
     is_violated: np.ndarray
     places: Places
+    labels: Labels = field(default_factory=dict)
     is_sample: bool = False  # Of data too large to hold: its worst instances, and others spread evenly.
+
+    def labelled(self, axis: str, points: Any) -> Any:
+        return self.labels[axis][points] if axis in self.labels else points
 
     def place(self, position: int) -> dict[str, Any]:
         """Of the point at this position of the flattened arrays."""
         places = _picked(self.places, self.violation.shape, np.array([position]))
-        return {axis: as_label(labels[0]) for axis, labels in places.items()}
+        return {axis: as_label(self.labelled(axis, points[0])) for axis, points in places.items()}
 
     def worst(self, count: int) -> np.ndarray:
         """The positions of violated instances: NaNs, then the largest first; of equals, the earliest."""
@@ -38,34 +45,39 @@ class Instances:
             positions, sizes = positions[is_near], sizes[is_near]
         return positions[np.argsort(sizes, kind="stable")[:count]]
 
+    def worst_profiles(self, across: Sequence[str], count: int = 3) -> list[dict[str, int]]:
+        """The places on these axes that hold the largest violations; none if it lacks one of the axes."""
+        if not set(across) <= set(self.places):
+            return []
+        worst = self.take(self.worst(_MOST_SEARCHED))
+        found = {tuple(int(worst.places[a][k]) for a in across): None for k in range(worst.violation.size)}
+        return [dict(zip(across, points, strict=True)) for points in list(found)[:count]]
+
     def sample(self, count: int, worst: int) -> Instances:
         """Up to `count` violated instances and as many of all, and the `worst` ones; flat, and in order."""
         spread = (_spread(np.flatnonzero(flags), count) for flags in (self.is_violated, self.is_instance))
-        largest = (
-            [self.violation.argmax()] if self.violation.any() else []
-        )  # It may lie within the tolerance.
-        return self.take(np.unique(np.concatenate([self.worst(worst), np.array(largest, int), *spread])))
+        largest = np.array([self.violation.argmax()])  # It may lie within the tolerance.
+        return self.take(np.unique(np.concatenate([self.worst(worst), largest, *spread])))
 
     def take(self, positions: np.ndarray) -> Instances:
-        return Instances(
-            self.violation.flat[positions],
-            self.is_instance.flat[positions],
-            self.is_violated.flat[positions],
-            _picked(self.places, self.violation.shape, positions),
+        return replace(
+            self,
+            violation=self.violation.flat[positions],
+            is_instance=self.is_instance.flat[positions],
+            is_violated=self.is_violated.flat[positions],
+            places=_picked(self.places, self.violation.shape, positions),
             is_sample=True,
         )
 
     @staticmethod
-    def joined(samples: Sequence[Instances]) -> Instances:
-        """Samples whose places are integers, as one that is in the order of its places."""
-        whole = Instances(
-            np.concatenate([each.violation for each in samples]),
-            np.concatenate([each.is_instance for each in samples]),
-            np.concatenate([each.is_violated for each in samples]),
-            {axis: np.concatenate([each.places[axis] for each in samples]) for axis in samples[0].places},
+    def joined(parts: Sequence[Instances], places: Places) -> Instances:
+        """One after the other along their last dimension."""
+        return Instances(
+            np.concatenate([each.violation for each in parts], -1),
+            np.concatenate([each.is_instance for each in parts], -1),
+            np.concatenate([each.is_violated for each in parts], -1),
+            places,
         )
-        order = np.lexsort([np.arange(len(whole.violation)), *reversed([*whole.places.values()])])
-        return whole.take(order)
 
 
 @dataclass(frozen=True)
@@ -75,35 +87,33 @@ class Field:
     name: str
     unit: str
     values: np.ndarray
-    places: Places
+    places: Places  # Its profiles run along the last.
 
-    @property
-    def along(self) -> str:
-        """The axis of its profiles."""
-        return list(self.places)[-1]
-
-    def through(self, place: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-        """The labels and the values of the profile through a place."""
+    def through(self, place: Mapping[str, int]) -> tuple[np.ndarray, np.ndarray]:
+        """The points and the finite values of the profile through a place."""
         positions = np.flatnonzero(is_at(self.places, place, self.values.shape))
-        return _picked(self.places, self.values.shape, positions)[self.along], self.values.flat[positions]
+        positions = positions[np.isfinite(self.values.flat[positions])]
+        *_, points = _picked(self.places, self.values.shape, positions).values()
+        return points, self.values.flat[positions]
 
 
-def is_at(places: Places, place: Mapping[str, Any], shape: tuple[int, ...]) -> np.ndarray:
+def is_at(places: Places, place: Mapping[str, int], shape: tuple[int, ...]) -> np.ndarray:
     found = np.ones((), bool)
-    for axis, label in place.items():
-        found = found & (places[axis] == np.array(label, places[axis].dtype))
+    for axis, point in place.items():
+        found = found & (places[axis] == point)
     return np.broadcast_to(found, shape)
 
 
-def relabelled(holder: Any, labels: Mapping[str, np.ndarray]) -> Any:
-    """Instances or a Field whose places count points, with these labels for the points of some axes."""
-    places = {axis: labels[axis][at] if axis in labels else at for axis, at in holder.places.items()}
-    return replace(holder, places=places)
+def grid_places(points: Mapping[str, range]) -> dict[str, np.ndarray]:
+    """Of arrays with one dimension for each of these."""
+    return dict(
+        zip(points, np.ix_(*(np.arange(each.start, each.stop) for each in points.values())), strict=True)
+    )
 
 
 def _picked(places: Places, shape: tuple[int, ...], positions: np.ndarray) -> dict[str, np.ndarray]:
     at = np.unravel_index(positions, shape) if shape else ()
-    return {axis: np.broadcast_to(labels, shape)[at] for axis, labels in places.items()}
+    return {axis: np.broadcast_to(points, shape)[at] for axis, points in places.items()}
 
 
 def _spread(positions: np.ndarray, count: int) -> np.ndarray:

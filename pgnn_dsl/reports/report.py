@@ -9,10 +9,8 @@ import numpy as np
 from pgnn_dsl.diagnostics.diagnostic import did_you_mean
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.diagnostics.extras import require
-from pgnn_dsl.reports.instances import Field, Instances
-from pgnn_dsl.reports.labels import as_json, as_label, label_text
-
-_MOST_SEARCHED = 1000
+from pgnn_dsl.reports.instances import Field, Instances, Labels, Places
+from pgnn_dsl.reports.labels import as_json, label_text
 
 
 @dataclass(frozen=True)
@@ -46,19 +44,24 @@ class Outcome:
 
     @classmethod
     def merged(cls, pieces: Sequence["Outcome"]) -> "Outcome":
-        """Of the pieces of a larger whole, each with a sample of its instances whose places are integers."""
-        count = sum(each.count for each in pieces)
-        found = cls.of(pieces[0].name, pieces[0].unit, Instances.joined([each.instances for each in pieces]))
+        """Of the pieces of a larger whole, each with a flat sample of its instances."""
+        samples, count = [each.instances for each in pieces], sum(each.count for each in pieces)
+        places = {axis: np.concatenate([each.places[axis] for each in samples]) for axis in samples[0].places}
+        whole = Instances.joined(samples, places)
+        # In the order that they have in the whole, so that of equal violations the same one is the worst.
+        whole = whole.take(np.lexsort([np.arange(whole.violation.size), *reversed(places.values())]))
+        found = cls.of(pieces[0].name, pieces[0].unit, whole)
+        causes = [each.trouble[1] for each in pieces if each.trouble and each.worst == found.worst]
         return replace(
-            found,
+            found.because((int(whole.violation.argmax()), causes[0]) if causes else None),
             count=count,
             violated=sum(each.violated for each in pieces),
             mean=sum(each.mean * each.count for each in pieces) / max(count, 1),
         )
 
-    def at(self, places: Mapping[str, np.ndarray]) -> "Outcome":
-        """With other labels for the same instances."""
-        instances = replace(self.instances, places=places)
+    def at(self, places: Places, labels: Labels) -> "Outcome":
+        """With other places for the same instances."""
+        instances = replace(self.instances, places=places, labels=labels)
         worst = instances.place(int(instances.violation.argmax())) if self.max else {}
         return replace(self, instances=instances, worst=worst).because(self.trouble)
 
@@ -73,18 +76,6 @@ class Outcome:
         """The largest violations, each with its place."""
         found = self.instances
         return [(float(found.violation.flat[each]), found.place(each)) for each in found.worst(count)]
-
-    def worst_profiles(self, count: int = 3) -> list[dict[str, Any]]:
-        """The places of the profiles of `shown` that hold the largest violations."""
-        across = list(self.shown.places)[:-1] if self.shown else []
-        if not set(across) <= set(self.instances.places):
-            return []
-        worst = self.instances.take(self.instances.worst(_MOST_SEARCHED))
-        found = {
-            tuple(as_label(worst.places[axis][at]) for axis in across): None
-            for at in range(worst.violation.size)
-        }
-        return [dict(zip(across, labels, strict=True)) for labels in list(found)[:count]]
 
     @property
     def fraction(self) -> float:
@@ -103,8 +94,8 @@ class Outcome:
                 raise InputError(f"`{self.name}` has no axis `{axis}`; it has: {', '.join(places) or 'none'}")
         groups = np.zeros((), dtype=np.int64)
         for axis in axes:
-            labels, codes = np.unique(places[axis], return_inverse=True)
-            groups = groups * len(labels) + codes.reshape(places[axis].shape)
+            points, codes = np.unique(places[axis], return_inverse=True)
+            groups = groups * len(points) + codes.reshape(places[axis].shape)
         others = tuple(dim for dim, length in enumerate(groups.shape) if length == 1)
 
         def groups_with(flags: np.ndarray) -> int:

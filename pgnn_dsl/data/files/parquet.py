@@ -23,8 +23,9 @@ class ParquetFile:
 
     def read(self, columns: Sequence[str], as_text: Collection[str] = ()) -> pd.DataFrame:
         require_distinct(self.header, columns)
-        table = self._dataset.read(list(columns))
-        return table.to_pandas(date_as_object=False, ignore_metadata=True, split_blocks=True)
+        # One at a time, so that Arrow's copy of the whole table is never held beside pandas'.
+        read = {name: self._dataset.read([name])[name].to_pandas(date_as_object=False) for name in columns}
+        return pd.DataFrame(read, copy=False)
 
     def write(self, path: Path, changes: Mapping[str, pd.Series]) -> None:
         import pyarrow

@@ -1,8 +1,8 @@
 """Some of a table's instances, with all the rows that they read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from pgnn_dsl.data.rows.levels import classes
 from pgnn_dsl.data.rows.table import Table
 from pgnn_dsl.semantics.expressions import subscripts_in
 
+PIECE = 1 << 16
+
 
 @dataclass(frozen=True, eq=False)
 class Batch:
@@ -20,6 +22,7 @@ class Batch:
     table: Table
     rows: np.ndarray
     indexed: dict[str, Indexed]
+    is_whole: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -27,14 +30,44 @@ class Batch:
     def __repr__(self) -> str:
         return f"Batch({len(self):,} of {len(self.table):,} rows)"
 
+    def of(self, column: np.ndarray) -> np.ndarray:
+        """Its part of an array with a value for each row of the table."""
+        return column if self.is_whole else column[self.rows]
+
     @cached_property
     def arrays(self) -> dict[str, np.ndarray]:
         """The table's own inputs, and those that the rewriting added."""
-        is_whole = len(self) == len(self.table)
-        found = {name: each if is_whole else each[self.rows] for name, each in self.table.values.items()}
+        found = {name: self.of(each) for name, each in self.table.values.items()}
         for each in self.indexed.values():
             found |= arrays_of(each.block)
         return found
+
+    def pieces(self) -> Iterator[tuple[np.ndarray, "Batch"]]:
+        """Its instances in order, in pieces that stay in a processor's cache; none if there would be one.
+
+        A piece has a row for each read. With it come the positions of those among this batch's rows.
+        """
+        blocks = [block for each in self.indexed.values() for block in each.block.walk()]
+        count = min(
+            [
+                sum(each.count for each in blocks) // PIECE,
+                *(each.block.count for each in self.indexed.values()),
+            ]
+        )
+        # A result that is needed all over the table would be computed again in every piece.
+        if count < 2 or not all(inner.is_local(PIECE) for each in blocks for inner in each.reductions):
+            return
+        for number in range(count):
+            reads: list[np.ndarray] = []
+            indexed = {
+                name: each.take(
+                    np.arange(number * each.block.count // count, (number + 1) * each.block.count // count)
+                )
+                for name, each in self.indexed.items()
+            }
+            indexed = {name: _renumbered(each, partial(_appended, reads)) for name, each in indexed.items()}
+            positions = np.concatenate([*reads, [0]])
+            yield positions, Batch(self.table, self.rows[positions], indexed)
 
     def repeats(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Its rows that hold an input's value once more, and those at which that is read."""
@@ -63,7 +96,11 @@ class Batch:
                 np.concatenate([own_rows[number], *(r for b in blocks for r in b.rows.values())])
             )
             if len(own_rows[number]):
-                yield Batch(self.table, rows, {name: _within(each, rows) for name, each in indexed.items()})
+                yield Batch(
+                    self.table,
+                    rows,
+                    {name: _renumbered(each, rows.searchsorted) for name, each in indexed.items()},
+                )
 
 
 def _batch_of_rows(table: Table, size: int, random: np.random.Generator | None) -> np.ndarray:
@@ -89,12 +126,18 @@ def _members(numbers: np.ndarray, count: int) -> list[np.ndarray]:
     return np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers, minlength=count).cumsum()[:-1])
 
 
-def _within(indexed: Indexed, rows: np.ndarray) -> Indexed:
-    def renumbered(block: Block) -> Block:
+def _appended(reads: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
+    start = sum(map(len, reads))
+    reads.append(rows)
+    return np.arange(start, start + len(rows))
+
+
+def _renumbered(indexed: Indexed, number: Callable[[np.ndarray], np.ndarray]) -> Indexed:
+    def visit(block: Block) -> Block:
         return replace(
             block,
-            rows={name: np.searchsorted(rows, each) for name, each in block.rows.items()},
-            reductions=[replace(each, terms=renumbered(each.terms)) for each in block.reductions],
+            rows={name: number(each) for name, each in block.rows.items()},
+            reductions=[replace(each, terms=visit(each.terms)) for each in block.reductions],
         )
 
-    return replace(indexed, block=renumbered(indexed.block))
+    return replace(indexed, block=visit(indexed.block))

@@ -23,10 +23,10 @@ class Block:
     reductions: list[Reduction] = field(default_factory=list)
 
     def take(self, chosen: np.ndarray) -> Block:
-        """Some of its points, with the terms that they need, in time that is linear in these."""
+        """Some of its points, by their numbers or by a mask, with the terms that they need."""
         return Block(
             self.axis,
-            len(chosen),
+            int(np.count_nonzero(chosen)) if chosen.dtype == bool else len(chosen),
             {name: each[chosen] for name, each in self.rows.items()},
             {name: each[chosen] for name, each in self.facts.items()},
             [each.take(chosen) for each in self.reductions],
@@ -55,10 +55,16 @@ class Reduction:
         """Of the index inputs that lead to the results: from the terms, and from the enclosing block."""
         return f"{self.axis}.of", f"{self.axis}.at"
 
+    def is_local(self, most: int) -> bool:
+        """Whether each result has at most so many terms, and the points that share it are adjacent."""
+        return bool(
+            np.diff(self.starts).max(initial=0) <= most and (self.chosen[1:] >= self.chosen[:-1]).all()
+        )
+
     def take(self, points: np.ndarray) -> Reduction:
         results, chosen = np.unique(self.chosen[points], return_inverse=True)
         lengths = self.starts[results + 1] - self.starts[results]
-        terms = self.terms.take(ranges(self.starts[results], lengths)[0])
+        terms = self.terms.take(ranges(self.starts[results], lengths))
         return replace(self, terms=terms, starts=np.append(0, lengths.cumsum()), chosen=chosen)
 
 

@@ -26,24 +26,13 @@ class Indexed:
     constraint: Constraint
     block: Block
     home: np.ndarray  # The row at which each instance stands.
-    ranges: dict[str, np.ndarray]  # Each instance's integer, for each index over a plain range.
-    homes: dict[str, tuple[str, np.ndarray]]  # For each name of a place: its axis, and each instance's code.
+    places: dict[str, np.ndarray]  # Each instance's code for each index, or its integer for a plain range.
+    labels: dict[str, np.ndarray]  # What the codes stand for.
     levels: Levels | None  # None where each row stands alone.
 
     def take(self, chosen: np.ndarray) -> "Indexed":
-        return replace(
-            self,
-            block=self.block.take(chosen),
-            home=self.home[chosen],
-            ranges={name: each[chosen] for name, each in self.ranges.items()},
-            homes={name: (axis, each[chosen]) for name, (axis, each) in self.homes.items()},
-        )
-
-    def places(self, table: Table) -> dict[str, np.ndarray]:
-        found = {name: table.ticks[axis].labels[codes] for name, (axis, codes) in self.homes.items()}
-        if self.levels is None:
-            found[table.noun + "_" * (table.noun in found)] = table.index.to_numpy()[self.home]
-        return found | self.ranges
+        places = {name: each[chosen] for name, each in self.places.items()}
+        return replace(self, block=self.block.take(chosen), home=self.home[chosen], places=places)
 
 
 def index_table(table: Table) -> dict[str, Indexed]:
@@ -107,19 +96,18 @@ def _along_axes(table: Table, constraint: Constraint, axis: str) -> Indexed:
         new: constraint.places[old] for new, old in rewriter.rewritten.items() if old in constraint.places
     }
     on_axis = Counter(index.axis for index in indices)
+    names = {
+        index.axis if index.axis and on_axis[index.axis] == 1 else index.name: index for index in indices
+    }
     found = Indexed(
         replace(constraint, residual=residual, condition=condition, indices=(rewriter.index,), places=places),
         rewriter.block,
         points.rows(context, context),
-        {index.name: points.values[index] for index in indices if not index.axis},
-        {
-            index.axis if on_axis[index.axis] == 1 else index.name: (index.axis, points.values[index])
-            for index in indices
-            if index.axis
-        },
+        {name: points.values[index] for name, index in names.items()},
+        {name: table.ticks[index.axis].labels for name, index in names.items() if index.axis},
         levels,
     )
-    return found.take(np.flatnonzero(harm == 0))
+    return found.take(harm == 0) if harm.any() else found
 
 
 def _by_row(table: Table, constraint: Constraint, axis: str) -> Indexed:
@@ -132,11 +120,12 @@ def _by_row(table: Table, constraint: Constraint, axis: str) -> Indexed:
         return Read(replace(part.label, subscripts=(at,))) if is_input else part
 
     residual, condition = (transform(each, gathered) for each in (constraint.residual, constraint.condition))
+    noun = table.noun + "_" * (table.noun in table.ticks)
     return Indexed(
         replace(constraint, residual=residual, condition=condition, indices=(index,)),
         Block(axis, len(rows), {name: rows}),
         rows,
-        {},
-        {name: (name, ticks.codes[rows]) for name, ticks in table.ticks.items()},
+        {**{name: ticks.codes[rows] for name, ticks in table.ticks.items()}, noun: rows},
+        {**{name: ticks.labels for name, ticks in table.ticks.items()}, noun: table.index.to_numpy()},
         None,
     )

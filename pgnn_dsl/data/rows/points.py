@@ -34,19 +34,19 @@ class Points:
         return Points(self.table, self.levels, len(chosen), values, dict(self.profiles))
 
     def bind(self, indices: Iterable[Index], context: Context) -> tuple[Points, np.ndarray]:
-        """For each point, the rows present in its context; and the point that each new one came from."""
-        points, origins = self, np.arange(self.count)
+        """For each point, the rows present in its context; and where those of each point start."""
+        points, starts = self, np.arange(self.count + 1)
         known = dict(context)
         for index in indices:
             others = {axis: each for axis, each in known.items() if axis != index.axis}
-            points, owners = points._extended(index, others)
-            origins = origins[owners]
+            points, lengths = points._extended(index, others)
+            starts = np.append(0, lengths.cumsum())[starts]
             if index.axis:
                 for earlier in (each for each in points.profiles if each not in self.profiles):
                     points.profiles[earlier] = {index.axis: Subscript.of(index), **points.profiles[earlier]}
                 points.profiles[index] = others
                 known.setdefault(index.axis, Subscript.of(index))
-        return points, origins
+        return points, starts
 
     def _extended(self, index: Index, others: Context) -> tuple[Points, np.ndarray]:
         if index.axis is None:
@@ -61,21 +61,21 @@ class Points:
                 f"`{index.name}` would run over {total:,.0f} points of this table, and the limit is "
                 f"{MOST_POINTS:,}; compare each row with its neighbours, not with all others"
             )
-        members, owners = ranges(starts, lengths)
-        points = self.take(owners)
-        points.values[index] = members
+        members = ranges(starts, lengths)
+        values = {each: np.repeat(own, lengths) for each, own in self.values.items()} | {index: members}
+        points = Points(self.table, self.levels, len(members), values, dict(self.profiles))
         if index.axis is not None:
             cursor = points._found[_key(others, Subscript.of(index))] = replace(profile, points=members)
             points.values[index] = cursor.codes
-        return points, owners
+        return points, lengths
 
     def rows(self, axes: Iterable[str], context: Context) -> np.ndarray:
         """The first row that has the context's place on these axes, or ABSENT."""
         codes = {axis: self.codes(axis, context) for axis in self.table.in_order(set(axes))}
         cursor = self._found.get(frozenset(context[axis] for axis in codes))
         if cursor is not None:
-            return self.levels.rows_of(cursor.level, cursor.points)
-        return self.levels.rows_of(self.levels[tuple(codes)], self.levels.find(codes, self.count))
+            return cursor.level.first_row[cursor.points]
+        return self.levels[tuple(codes)].first_row[self.levels.find(codes, self.count)]
 
     def codes(self, axis: str, context: Context) -> np.ndarray:
         """Where the context's subscript for this axis leads, or ABSENT."""
@@ -100,11 +100,11 @@ class Points:
         for atom, coefficient in subscript.terms:
             match atom:
                 case Index(axis=None):
-                    total += coefficient * self.values[atom]
+                    total += np.int64(coefficient) * self.values[atom]
                 case Index():
-                    total += coefficient * self.cursor(atom).rank
+                    total += np.int64(coefficient) * self.cursor(atom).rank
                 case Size(axis):
-                    total += coefficient * self._profile(axis, context).size
+                    total += np.int64(coefficient) * self._profile(axis, context).size
                 case Point(axis, position):
                     total += coefficient * (
                         position + (self._profile(axis, context).size if position < 0 else 0)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pgnn_dsl.data.rows.levels import ABSENT, Level
+from pgnn_dsl.data.rows.levels import ABSENT, NUMBER, Level
 from pgnn_dsl.data.rows.ticks import Ticks
 
 
@@ -60,9 +60,10 @@ class Cursor:
     def moved(self, by: np.ndarray | int) -> Cursor:
         """By whole rows."""
         if self.ticks.axis.periodic:
-            points = self.starts + (self.rank + by) % self.size.clip(min=1)
+            points = self.starts + (self.rank.astype(np.int64) + by) % self.size.clip(min=1)
             return replace(self, points=np.where(self.points == ABSENT, ABSENT, points))
-        points = (self.points + by).clip(ABSENT, len(self.level))
+        points = self.points + np.clip(by, -len(self.level), len(self.level)).astype(NUMBER)
+        points.clip(ABSENT, len(self.level), out=points)
         points[(self.level.parent[points] != self.parents) | (self.points == ABSENT)] = ABSENT
         return replace(self, points=points)
 

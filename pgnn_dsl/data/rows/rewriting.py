@@ -132,7 +132,7 @@ class Rewriter:
             rows = self.points.rows(own, context)
             harm, is_absent = _FINE, rows == ABSENT
             if is_absent.any():
-                harm, rows = is_absent * self._harm_to(own.values()), rows.clip(min=0)
+                harm, rows[is_absent] = is_absent * self._harm_to(own.values()), 0
                 for axis, each in own.items():
                     if set(each.indices) - set(self.indices):
                         harm = np.where(self.points.codes(axis, context) == ABSENT, _PASSED_ON, harm)
@@ -153,14 +153,12 @@ class Rewriter:
         is_broken = np.zeros(results.count, bool)
         for each in alternatives(expr, outer, results):
             is_broken |= results.rows(each, each) == ABSENT
-        points, owners = results.bind(indices, outer)
+        points, starts = results.bind(indices, outer)
         inner = Rewriter(points, indices, Block(self._new_name(), points.count), self.serials, self.rewritten)
         body, condition, harm = inner.rewrite(body, condition, with_indices(outer, indices))
-        is_broken[owners[harm == _PASSED_ON]] = True
-        kept = np.flatnonzero(harm == _FINE)
-        found = Reduction(
-            inner.block.take(kept), np.searchsorted(owners[kept], np.arange(results.count + 1)), chosen
-        )
+        is_broken[np.searchsorted(starts, np.flatnonzero(harm == _PASSED_ON), "right") - 1] = True
+        kept = harm == _FINE
+        found = Reduction(inner.block.take(kept), np.append(0, kept.cumsum())[starts], chosen)
         self.block.reductions.append(found)
         sides = (
             _picked(None, name, each.index) for name, each in zip(found.names, (inner, self), strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pgnn_dsl.data.matching import Columns
-from pgnn_dsl.data.rows.levels import ABSENT, Levels
+from pgnn_dsl.data.rows.levels import ABSENT, MOST_ROWS, NUMBER, Levels
 from pgnn_dsl.data.rows.ticks import Ticks
 from pgnn_dsl.data.values import input_values
 from pgnn_dsl.diagnostics.errors import InputError
@@ -19,6 +19,8 @@ from pgnn_dsl.semantics.program import Axis, Program
 class Table:
     def __init__(self, program: Program, frame: pd.DataFrame, columns: Columns) -> None:
         self.program, self.frame, self.columns = program, frame, columns
+        if len(frame) > MOST_ROWS:
+            raise InputError(f"the table has {len(frame):,} rows, and the limit is {MOST_ROWS:,}")
         # Messages call a row by its label, unless labels repeat.
         self.index = (
             frame.index if frame.index.nlevels == 1 and frame.index.is_unique else pd.RangeIndex(len(frame))
@@ -65,8 +67,8 @@ class Table:
         key = levels, self.in_order(axes)
         level = levels[key[1]]
         if key not in self._first_rows and len(level) < len(levels.rows):
-            self._first_rows[key] = np.arange(len(self))
-            self._first_rows[key][levels.rows] = levels.rows_of(level, level.of_row)
+            self._first_rows[key] = np.arange(len(self), dtype=NUMBER)
+            self._first_rows[key][levels.rows] = level.first_row[level.of_row]
         return self._first_rows.get(key)
 
     def row_name(self, row: int) -> str:

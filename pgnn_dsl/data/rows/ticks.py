@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pgnn_dsl.data.rows.levels import ABSENT, with_absent
+from pgnn_dsl.data.rows.levels import ABSENT, NUMBER, with_absent
 from pgnn_dsl.data.values import distinct_cells, quantities
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.semantics.program import Axis
@@ -65,7 +65,9 @@ class Ticks:
         # In a record that is denser than its step, a row nearby must not stand in for an absent one.
         near = max(_SAME, min(_NEAR, np.diff(steps).min(initial=1) / 4))
         found = np.searchsorted(steps, target - near).clip(max=len(self) - 1)
-        return np.where((abs(steps[found] - target) <= near) & (codes != ABSENT), found, ABSENT)
+        return np.where((abs(steps[found] - target) <= near) & (codes != ABSENT), found, ABSENT).astype(
+            NUMBER
+        )
 
     def _counted(self) -> np.ndarray:
         step, unit = (

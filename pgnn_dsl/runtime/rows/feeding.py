@@ -1,6 +1,6 @@
 """Joins what a caller passes with the table's columns and its index arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -24,11 +24,20 @@ _CPU = torch.device("cpu")
 
 
 class Fed(NamedTuple):
-    inputs: dict[str, Any]
+    passed: dict[str, Any]  # The caller's inputs, each with the rows as its last dimension.
+    originals: dict[str, Tensor]  # Before a reshaping: `diff` must see the tensor that the model saw.
     batch: Batch
-    originals: dict[
-        str, Tensor
-    ]  # Of those that were reshaped: `diff` must see the tensor that the model saw.
+    device: torch.device
+
+    def pieces(self) -> Iterator["Fed"]:
+        for positions, piece in self.batch.pieces():
+            passed = {
+                name: Masked(*(part[..., positions] for part in each))
+                if isinstance(each, Masked)
+                else each[..., positions]
+                for name, each in self.passed.items()
+            }
+            yield Fed(passed, {}, piece, self.device)
 
 
 class Feeder:
@@ -47,7 +56,7 @@ class Feeder:
         self._repeats: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         for name in whole.table.values:
             if whole.table.columns.inputs[name] not in whole.table.columns.keys.values():
-                self._require_repeated(name, as_tensor(whole.table.values[name], name), None, whole)
+                self._require_repeated(name, whole.table.values[name], None, whole)
 
     def feed(self, given: Mapping[str, Any]) -> Fed:
         given = dict(given)
@@ -60,12 +69,13 @@ class Feeder:
         tensors, numbers = as_tensors(self._without_axes, given)
         self._require_all(tensors)
         device = next((each.device for each in tensors.values() if not each.is_cpu), _CPU)
-        inputs, originals = dict(self._fixed(batch, device)), {}
+        inputs: dict[str, Any] = {}
+        originals = {}
         # A plain number takes the precision of the others.
         floats = [
             each.dtype for name, each in tensors.items() if each.is_floating_point() and name not in numbers
         ]
-        for name in tensors.keys() & self._table.program.inputs.keys():
+        for name in filter(self._table.program.inputs.__contains__, tensors):
             tensor, valid = tensors[name], tensors.get(mask_of(name))
             if name in numbers and floats:
                 tensor = tensor.to(torch.promote_types(floats[0], torch.float32))
@@ -76,7 +86,11 @@ class Feeder:
             if tensor.ndim:
                 self._require_repeated(name, values, valid, batch)
             inputs[name] = values if valid is None else Masked(values, valid)
-        return Fed(dict(sorted(inputs.items())), batch, originals)
+        return Fed(inputs, originals, batch, device)
+
+    def inputs(self, fed: Fed) -> dict[str, Any]:
+        """All those of the rewritten program."""
+        return self._fixed(fed.batch, fed.device) | fed.passed
 
     def repeats(self, name: str, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         if batch is not self._whole:
@@ -94,7 +108,9 @@ class Feeder:
                 source = self._table.program.inputs.get(name)
                 # No instance reads a gap, but a condition or an index is checked whole.
                 array = array == 1 if source and source.kind == "bool" else array
-                fixed[name] = as_tensor(array, name).to(device)
+                fixed[name] = as_tensor(
+                    array if source or array.dtype.kind != "i" else array.astype(np.int64), name
+                ).to(device)
             for block in (each.block for each in batch.indexed.values() if not each.block.count):
                 for name in (*block.rows, *block.facts, *(each.names[1] for each in block.reductions)):
                     fixed[name] = Masked(fixed[name], torch.zeros(1, dtype=torch.bool, device=device))
@@ -118,11 +134,12 @@ class Feeder:
             if not own.equals(index) and own.isin(index).all() and not index.equals(pd.RangeIndex(len(own))):
                 raise InputError(f"`{name}` has the table's rows in another order; use `.loc[frame.index]`")
 
-    def _require_repeated(self, name: str, values: Tensor, valid: Tensor | None, batch: Batch) -> None:
+    def _require_repeated(self, name: str, values: Any, valid: Tensor | None, batch: Batch) -> None:
         """An input that lacks an axis is read at the first of its rows, so the others must agree."""
         later, first = self.repeats(name, batch)
         if not len(later) or torch._C._are_functorch_transforms_active():
             return
+        values = as_tensor(values, name)
         these, those = values.detach()[..., later], values.detach()[..., first]
         # A model may round equal rows differently.
         slack = 64 * torch.finfo(values.dtype).eps if values.is_floating_point() else 0

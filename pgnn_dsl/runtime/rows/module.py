@@ -13,6 +13,7 @@ from torch import Tensor
 from pgnn_dsl.data.matching import Columns, find_columns
 from pgnn_dsl.data.rows.batches import Batch
 from pgnn_dsl.data.rows.indexing import index_table, program_over_rows
+from pgnn_dsl.data.rows.levels import NUMBER
 from pgnn_dsl.data.rows.table import Table, with_text_header
 from pgnn_dsl.diagnostics.errors import InputError, ProjectionError
 from pgnn_dsl.reports.report import Report
@@ -20,7 +21,7 @@ from pgnn_dsl.runtime.call import Call
 from pgnn_dsl.runtime.inputs import declared_input, merged
 from pgnn_dsl.runtime.params import Params
 from pgnn_dsl.runtime.reporting import make_report
-from pgnn_dsl.runtime.rows.feeding import Feeder
+from pgnn_dsl.runtime.rows.feeding import Fed, Feeder
 from pgnn_dsl.runtime.rows.results import by_row, table_report, with_places
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class Rows(torch.nn.Module):
 
     def _index(self, frame: pd.DataFrame, columns: Columns) -> None:
         table = Table(self.laws.program, frame, columns)
-        self.whole = Batch(table, np.arange(len(table)), index_table(table))
+        self.whole = Batch(table, np.arange(len(table), dtype=NUMBER), index_table(table), is_whole=True)
         self.evaluator = self.laws.evaluator.for_program(program_over_rows(table.program, self.whole.indexed))
         self._feeder = Feeder(self.whole)
         self.program = self._feeder.program
@@ -75,13 +76,17 @@ class Rows(torch.nn.Module):
 
     def residuals(self, inputs: "Inputs" = None, /, **named: Any) -> dict[str, Tensor]:
         """Each constraint's signed residuals, at the rows where they stand; NaN at the others."""
-        call, batch = self._bind(merged(inputs, named))
-        return {name: by_row(each, batch, name) for name, each in call.residuals().items()}
+        fed = self._feeder.feed(merged(inputs, named))
+        return {name: by_row(each, fed.batch, name) for name, each in self._bind(fed).residuals().items()}
 
     def report(self, inputs: "Inputs" = None, /, **named: Any) -> Report:
         """How often, how badly and where each constraint is violated. Places are the columns' values."""
-        call, batch = self._bind(merged(inputs, named), is_exact=True)
-        return table_report(make_report(call), call, batch)
+        fed = self._feeder.feed(merged(inputs, named))
+        pieces = () if self.evaluator.has_derivatives else fed.pieces()
+        reports = [make_report(self._bind(each, is_exact=True)) for each in pieces]
+        return table_report(
+            reports or [make_report(self._bind(fed, is_exact=True))], fed, self.evaluator.scalings
+        )
 
     def project(
         self, inputs: "Inputs" = None, /, adjust: Iterable[str] = (), **named: Any
@@ -93,7 +98,7 @@ class Rows(torch.nn.Module):
 
         fed = self._feeder.feed(merged(inputs, named))
         try:
-            found = project(self.evaluator, self.params, fed.inputs, adjust)
+            found = project(self.evaluator, self.params, self._feeder.inputs(fed), adjust)
         except ProjectionError as error:
             raise ProjectionError(with_places(str(error), fed.batch)) from None
         for key, values in found.items():
@@ -106,7 +111,7 @@ class Rows(torch.nn.Module):
 
     def bind(self, inputs: "Inputs" = None, /, **named: Any) -> Call:
         """The inputs, checked and converted once, for code that needs several results from them."""
-        return self._bind(merged(inputs, named))[0]
+        return self._bind(self._feeder.feed(merged(inputs, named)))
 
     def batches(
         self, size: int, *, shuffle: bool = True, generator: torch.Generator | None = None
@@ -120,15 +125,14 @@ class Rows(torch.nn.Module):
             size, np.random.default_rng(int(torch.randint(1 << 62, (), generator=generator)))
         )
 
-    def _bind(self, given: Mapping[str, Any], is_exact: bool = False) -> tuple[Call, Batch]:
-        fed = self._feeder.feed(given)
-        call = self.evaluator.bind(fed.inputs, self.params, is_exact)
-        return replace(call, raw=call.raw | fed.originals) if fed.originals else call, fed.batch
+    def _bind(self, fed: Fed, is_exact: bool = False) -> Call:
+        call = self.evaluator.bind(self._feeder.inputs(fed), self.params, is_exact)
+        return replace(call, raw=call.raw | fed.originals) if fed.originals else call
 
     def _result(self, method: str, given: Mapping[str, Any]) -> Any:
         if torch.compiler.is_compiling():
             return torch.compiler.disable(self._result)(method, given)
-        return getattr(self._bind(given)[0], method)()
+        return getattr(self.bind(given), method)()
 
     def extra_repr(self) -> str:
         keys = (f"{name}={column!r}" for name, column in self.whole.table.columns.keys.items())

@@ -1,6 +1,7 @@
 """Results by instance, told in the table's own terms."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +9,14 @@ import torch
 from torch import Tensor
 
 from pgnn_dsl.data.rows.batches import Batch
-from pgnn_dsl.reports.instances import Field
+from pgnn_dsl.data.rows.levels import ABSENT
+from pgnn_dsl.reports.instances import Field, Instances, Places
 from pgnn_dsl.reports.report import Outcome, Report
-from pgnn_dsl.runtime.call import Call
+from pgnn_dsl.runtime.masks import Masked
+from pgnn_dsl.runtime.rows.feeding import Fed
+from pgnn_dsl.runtime.scaling import Scaling
 from pgnn_dsl.runtime.showing import field_of, main_input
+from pgnn_dsl.semantics.program import Input
 
 
 def by_row(residuals: Tensor, batch: Batch, name: str) -> Tensor:
@@ -27,41 +32,61 @@ def by_row(residuals: Tensor, batch: Batch, name: str) -> Tensor:
     return found.squeeze(-1)
 
 
-def table_report(report: Report, call: Call, batch: Batch) -> Report:
-    columns = batch.table.columns
-    outcomes = [
-        _placed(each, call, batch) if name in batch.indexed else each for name, each in report.items()
-    ]
-    return Report(outcomes, columns.keys | columns.inputs)
+def table_report(pieces: Sequence[Report], fed: Fed, scalings: Mapping[str, Scaling]) -> Report:
+    """From reports on the rewritten program, which hold each constraint's instances in order."""
+    table, outcomes = fed.batch.table, dict(pieces[0])
+    for name, indexed in fed.batch.indexed.items():
+        *leading, _ = outcomes[name].instances.places.items()
+        own = {
+            name: points if indexed.block.count else np.zeros(1, int)
+            for name, points in indexed.places.items()
+        }
+        places = dict(leading) | {name: each.reshape([1] * len(leading) + [-1]) for name, each in own.items()}
+        outcome = _joined([each[name] for each in pieces], places, indexed.labels)
+        source = (
+            main_input(table.program, indexed.constraint) if outcome.violated and indexed.levels else None
+        )
+        outcomes[name] = replace(outcome, shown=source and _field(source, fed, dict(leading), scalings))
+    return Report(outcomes.values(), table.columns.keys | table.columns.inputs)
 
 
 def with_places(message: str, batch: Batch) -> str:
     """A message that names instances by their numbers, as in `#0=17`, with their places instead."""
     by_axis = {each.block.axis: each for each in batch.indexed.values()}
-    titles = Report([], batch.table.columns.keys)
 
     def place(found: re.Match[str]) -> str:
-        places = by_axis[found[1]].take(np.array([int(found[2])])).places(batch.table)
-        return titles.place_text({name: labels[0] for name, labels in places.items()})
+        indexed = by_axis[found[1]]
+        points = {name: each[int(found[2])] for name, each in indexed.places.items()}
+        labels = {
+            name: indexed.labels[name][at] if name in indexed.labels else at for name, at in points.items()
+        }
+        return Report([], batch.table.columns.keys).place_text(labels)
 
     return re.sub(r"(#\d+)=(\d+)", place, message)
 
 
-def _placed(outcome: Outcome, call: Call, batch: Batch) -> Outcome:
-    indexed, table = batch.indexed[outcome.name], batch.table
-    *leading, _ = outcome.instances.places.items()
-    shape = [1] * len(leading) + [-1]
-    places = indexed.places(table)
-    if not indexed.block.count:
-        places = {name: np.zeros(1) for name in places}
-    outcome = outcome.at(dict(leading) | {name: each.reshape(shape) for name, each in places.items()})
-    source = main_input(table.program, indexed.constraint)
-    if not outcome.violated or source is None or indexed.levels is None:
-        return outcome
-    shown: Field = field_of(source, call)
-    ticks = {name: table.ticks[name] for name in table.in_order(source.axes)}
-    is_placed = np.logical_and.reduce([each.codes[batch.rows] >= 0 for each in ticks.values()])
-    rows = batch.rows[is_placed]
-    labels = {name: each.labels[each.codes[rows]] for name, each in ticks.items()}
-    own = dict(leading) if shown.values.ndim > 1 else {}
-    return replace(outcome, shown=replace(shown, values=shown.values[..., is_placed], places=own | labels))
+def _joined(pieces: Sequence[Outcome], places: Places, labels: Places) -> Outcome:
+    instances = replace(Instances.joined([each.instances for each in pieces], places), labels=labels)
+    found, start = Outcome.of(pieces[0].name, pieces[0].unit, instances), 0
+    for piece in pieces:
+        length = piece.instances.violation.shape[-1]
+        if piece.trouble:
+            sample, at = divmod(piece.trouble[0], length)
+            return found.because((sample * instances.violation.shape[-1] + start + at, piece.trouble[1]))
+        start += length
+    return found
+
+
+def _field(source: Input, fed: Fed, leading: Places, scalings: Mapping[str, Scaling]) -> Field:
+    batch, table = fed.batch, fed.batch.table
+    given = (
+        fed.passed[source.name]
+        if source.name in fed.passed
+        else torch.tensor(batch.of(table.values[source.name]))
+    )
+    values, valid = given if isinstance(given, Masked) else (given, None)
+    values = scalings[source.name].restore(values.double()) if source.name in scalings else values
+    codes = {name: batch.of(table.ticks[name].codes) for name in table.in_order(source.axes)}
+    shown = field_of(source, values, valid, {**(leading if values.ndim > 1 else {}), **codes})
+    shown.values[..., [*codes.values()][-1] == ABSENT] = np.nan
+    return shown

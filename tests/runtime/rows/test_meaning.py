@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import pgnn_dsl
+from pgnn_dsl.data.rows import batches
 
 DECLARED = "var x[t, d], s[t], w[d], ice[t]\n"
 ON_GRIDS = [
@@ -59,7 +60,7 @@ def grid(sites):
 
 
 @pytest.mark.parametrize("law", ON_GRIDS)
-def test_a_full_grid_in_any_order_gives_what_arrays_give(law):
+def test_a_full_grid_in_any_order_gives_what_arrays_give(law, monkeypatch):
     laws = pgnn_dsl.loads(DECLARED + law, backend="torch")
     arrays, frame = grid(sites=2)
     dense = {name: torch.tensor(each) for name, each in arrays.items()}
@@ -74,9 +75,14 @@ def test_a_full_grid_in_any_order_gives_what_arrays_give(law):
     torch.testing.assert_close(total, expected)
     torch.testing.assert_close(x.grad, dense["x"].grad.flatten()[frame.index.tolist()])
 
+    monkeypatch.setattr(batches, "PIECE", 20)
     wanted = laws.report(dense)["c1"]
-    parts = [rows.report(batch=batch)["c1"] for batch in rows.batches(7, generator=torch.Generator())]
-    assert sum(each.count for each in parts) == rows.report()["c1"].count == wanted.count
+    whole = rows.report(x=x)["c1"]
+    parts = [rows.report(batch=batch)["c1"] for batch in rows.batches(17, generator=torch.Generator())]
+    assert sum(each.count for each in parts) == whole.count == wanted.count
+    assert (whole.violated, whole.max, whole.mean) == pytest.approx(
+        (wanted.violated, wanted.max, wanted.mean)
+    )
     assert sum(each.violated for each in parts) == wanted.violated
     assert sum(each.mean * each.count for each in parts) == pytest.approx(wanted.mean * wanted.count)
 
