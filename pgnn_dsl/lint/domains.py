@@ -22,8 +22,7 @@ _LONGEST_CHAIN = 50  # Each operand of `and` or `or` deepens the guard of the ne
 
 
 def outside_domains(program: Program) -> Iterator[Diagnostic]:
-    declared = [*program.inputs.values(), *program.params.values()]
-    if all(each.low is None and each.high is None for each in declared):
+    if all(each.low is None and each.high is None for each in program.variables.values()):
         return
     probe, intervals = Probe(), Intervals(partial(declared_range, program))
     reported: set[Expr] = set()
@@ -103,7 +102,7 @@ def _warning(
     operation: Expr, point: Point, place: Span, constraint: Constraint, program: Program
 ) -> Diagnostic:
     def shown(access: Access) -> str:
-        unit = (program.inputs.get(access.name) or program.params[access.name]).unit
+        unit = program.variables[access.name].unit
         return f"{access.name} = {point[access]:.6g}" + (f" {unit}" if unit and str(unit) != "1" else "")
 
     trouble = "divides by zero" if _divides(operation) else "is undefined"

@@ -33,7 +33,7 @@ NO, MAYBE, YES = Interval(0, 0), Interval(0, 1), Interval(1, 1)
 def declared_range(program: Program, access: Access) -> Interval:
     if access.by:
         return ANYTHING
-    source = program.inputs.get(access.name) or program.params[access.name]
+    source = program.variables[access.name]
     return Interval(
         -math.inf if source.low is None else source.low, math.inf if source.high is None else source.high
     )

@@ -10,7 +10,7 @@ from pgnn_dsl.semantics.expressions import Extern, Position, Read, Reduce, parts
 from pgnn_dsl.semantics.subscripts import Access
 
 Point = Mapping[Access, float]
-_BUDGET = 150_000  # Parts looked at: under a second's work, and the same on every machine.
+_BUDGET = 60_000  # Parts looked at: under a second's work, and the same on every machine.
 
 
 class Exhausted(Exception): ...

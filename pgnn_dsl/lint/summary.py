@@ -8,7 +8,7 @@ Row = tuple[str, ...]
 
 
 def summary(program: Program) -> list[str]:
-    sections = {
+    sections: dict[str, list[Row]] = {
         "inputs": [_input(each) for each in program.inputs.values()],
         "params": [_param(each) for each in program.params.values()],
         "externs": [(name,) for name in program.externs],

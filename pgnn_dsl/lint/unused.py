@@ -19,7 +19,7 @@ def unused_inputs(program: Program, main: Source) -> Iterator[Diagnostic]:
         *(name for constraint in program.constraints for name in constraint.reads),
         *(axis.coordinate for axis in program.axes.values()),
     }
-    declared = [*program.inputs.values(), *program.params.values()]
+    declared = program.variables.values()
     unused = [each for each in declared if each.name not in needed and each.span.source is main]
     unmeasured = _unmeasured_axes(program) if unused else set()
     for each in unused:

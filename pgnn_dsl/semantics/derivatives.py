@@ -4,6 +4,7 @@ from sympy import Expr
 
 from pgnn_dsl.diagnostics.codes import Code
 from pgnn_dsl.diagnostics.diagnostic import Fault
+from pgnn_dsl.diagnostics.source import Span
 from pgnn_dsl.semantics import chain_rule, stencils
 from pgnn_dsl.semantics.arithmetic import times_unit
 from pgnn_dsl.semantics.expressions import Read, parts
@@ -13,7 +14,7 @@ from pgnn_dsl.semantics.numbers import bounded
 from pgnn_dsl.semantics.program import Input
 from pgnn_dsl.semantics.references import name_of
 from pgnn_dsl.semantics.scope import CONSTANT, Reader, Scope, Tables
-from pgnn_dsl.semantics.subscripts import Index, Subscript
+from pgnn_dsl.semantics.subscripts import Access, Index, Subscript
 from pgnn_dsl.semantics.values import Value
 from pgnn_dsl.syntax import limits, nodes
 
@@ -23,6 +24,7 @@ Variable = nodes.Name | nodes.Indexed
 class Derivatives:
     def __init__(self, tables: Tables, indexing: Indexing, reader: Reader) -> None:
         self._tables, self._indexing, self._read = tables, indexing, reader
+        self._parts_left = limits.EXPANDED_NODES
 
     def diff(self, node: nodes.Call, by: Variable, scope: Scope) -> Value:
         tables = self._tables
@@ -42,14 +44,25 @@ class Derivatives:
             point = chain_rule.point_of(
                 tables, expr, variable, self._given(by, variable, scope), operand.span
             )
-            for _ in range(order):
-                expr = _within_limit(chain_rule.differentiate(tables, expr, point), node)
+            expr = self._by_input(expr, point, order, node.span)
         else:
             self._read.value(by, scope)
             message = f"`{by.span.text}` is neither an input nor an axis"
             hint = "differentiate by an input, or along an axis with `at` or `step`"
             raise Fault(Code.BAD_DERIVATIVE, message, by.span, hint)
         return times_unit(expr, operand.as_difference(), unit, -order, node.span)
+
+    def _by_input(self, expr: Expr, point: Access, order: int, place: Span) -> Expr:
+        """The chain rule can multiply an expression's size with each order."""
+        allowed = min(limits.DERIVATIVE_NODES + 3 * _size(expr, place), self._parts_left)
+        for _ in range(order):
+            expr = chain_rule.differentiate(self._tables, expr, point)
+            size = _size(expr, place)
+            self._parts_left -= size
+            if size > allowed:
+                hint = "compute the inner expression in the model, and pass it as an input"
+                raise Fault(Code.LIMIT, "written out, this derivative has too many parts", place, hint)
+        return expr
 
     def _meaning(self, by: Variable, scope: Scope) -> tuple[str, str | None]:
         """The name that it stands for, and its axis if the derivative is to be taken along one."""
@@ -83,9 +96,5 @@ class Derivatives:
         return int(order)
 
 
-def _within_limit(expr: Expr, node: nodes.Call) -> Expr:
-    if sum(len(bounded(part, node.span).args) for part in parts(expr)) > limits.DERIVATIVE_NODES:
-        message = f"written out, this derivative has more than {limits.DERIVATIVE_NODES:,} parts"
-        hint = "compute the inner expression in the model, and pass it as an input"
-        raise Fault(Code.LIMIT, message, node.span, hint)
-    return expr
+def _size(expr: Expr, place: Span) -> int:
+    return sum(len(bounded(part, place).args) for part in parts(expr))

@@ -89,13 +89,13 @@ COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge, "==": eq, "!=": ne}
 
 def add(*terms: Expr) -> Expr:
     if all(term.is_Number for term in terms):
-        return Add(*terms)
+        return sum(terms, S.Zero)
     return Add(*(term for term in terms if term is not S.Zero), evaluate=False)
 
 
 def multiply(*factors: Expr) -> Expr:
     if all(factor.is_Number for factor in factors):
-        return Mul(*factors)
+        return math.prod(factors, start=S.One)
     return Mul(*(factor for factor in factors if factor is not S.One), evaluate=False)
 
 

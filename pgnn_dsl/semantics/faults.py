@@ -10,7 +10,8 @@ from pgnn_dsl.diagnostics.diagnostic import Diagnostic, Fault, Label
 from pgnn_dsl.diagnostics.source import Span
 from pgnn_dsl.syntax import limits
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Abandoned(Exception):

@@ -66,7 +66,7 @@ class Indexing:
         if not isinstance(binding.domain, nodes.Slice):
             return Index(name, self.axis_of(binding), serial=serial), TRUE
         window, axis = binding.domain, name if name in self._tables.axes else None
-        start, stop, step = (part and self._whole(part) for part in (window.start, window.stop, window.step))
+        start, stop, step = map(self._whole, (window.start, window.stop, window.step))
         if step is not None and step < 1:
             raise Fault(Code.BAD_RANGE, "the step must be 1 or more", window.span, "order does not matter")
         if axis is None and stop is None:
@@ -99,7 +99,9 @@ class Indexing:
             raise Fault(Code.WRONG_AXIS, message, binding.span, "give the index another name")
         return axis
 
-    def _whole(self, node: nodes.Node) -> int:
+    def _whole(self, node: nodes.Node | None) -> int | None:
+        if node is None:
+            return None
         value = self._number(node, CONSTANT)
         if not value.expr.is_Integer or not _is_count(value):
             hint = "a slice counts points, and a negative number counts from the end"

@@ -88,6 +88,11 @@ class Program:
     constraints: tuple[Constraint, ...]
     named: frozenset[str] = frozenset()  # The values that constraints name, if only in a branch never taken.
 
+    @cached_property
+    def variables(self) -> dict[str, Input | Param]:
+        """All that an expression can read."""
+        return {**self.inputs, **self.params}
+
 
 def derivative_axes(inputs: dict[str, Input], name: str, by: tuple[str, ...]) -> tuple[str, ...]:
     """The axes of a derivative: the input's own, then for each variable those that the input lacks."""

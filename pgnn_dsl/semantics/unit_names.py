@@ -118,7 +118,7 @@ def _registry() -> Any:
     import pint  # As slow to load as SymPy, so only for a file that has units.
 
     # Started empty, it does not work out every unit in advance, which would double the time.
-    registry = pint.UnitRegistry(None, non_int_type=Fraction, on_redefinition="ignore")
+    registry: Any = pint.UnitRegistry(None, non_int_type=Fraction, on_redefinition="ignore")
     for definitions in (files("pint") / "default_en.txt", files("pgnn_dsl.semantics") / "units.txt"):
         registry.load_definitions(str(definitions))
     return registry

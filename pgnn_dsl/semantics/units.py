@@ -37,7 +37,7 @@ class Unit:
         rounded = float(self.scale) ** float(exponent)
         if not rounded:
             raise OverflowError
-        is_exact = exponent.denominator == 1 and abs(exponent) < 20
+        is_exact = exponent.denominator == 1 and -20 < exponent < 20
         scale = self.scale ** int(exponent) if is_exact else Fraction(f"{rounded:.15g}")
         dimensions, names = (
             _merged((name, power * exponent) for name, power in powers)

@@ -64,7 +64,9 @@ class Builder:
         is_bool = isinstance(kind, Unit) and kind.span.text == "bool"
         unit = kind if isinstance(kind, Unit) and not is_bool else None
         points_of = kind if isinstance(kind, Name) else None
-        return [nodes.Var(span, *each, unit, is_bool, points_of, options or ()) for each in variables]
+        return [
+            nodes.Var(span, name, axes, unit, is_bool, points_of, options or ()) for name, axes in variables
+        ]
 
     def variable(self, span: Span, name: Name, axes: tuple[Name, ...] | None) -> tuple[Name, tuple]:
         return name, axes or ()

@@ -5,33 +5,34 @@ import random
 import signal
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 from pgnn_dsl.diagnostics.render import render_all
 from pgnn_dsl.diagnostics.source import Source
 from pgnn_dsl.lint.review import review
 from pgnn_dsl.lint.summary import summary
 from pgnn_dsl.plan.plan import make_plan
-from pgnn_dsl.syntax.files import library
+from pgnn_dsl.syntax.files import bundled_folder
 from tests.fuzz.texts import Writer, derived, mutated
 
 CPU_SECONDS = 5
 
 
 @cache
-def bundled_texts():
-    return [path.read_text(encoding="utf-8") for path in library().values()]
+def texts_in(folder):
+    return [path.read_text(encoding="utf-8") for path in sorted(folder.rglob("*.pgc"))]
 
 
 def text_for(seed):
     rng = random.Random(seed)
-    match seed % 10:
-        case 0:
-            return mutated(rng, rng.choice(bundled_texts()))
-        case 1 | 2:
-            return derived(rng)
-        case 3 | 4 | 5:
-            return mutated(rng, Writer(rng).file())
-    return Writer(rng).file()
+    makers = {
+        lambda: mutated(rng, rng.choice(texts_in(bundled_folder("constraints")))): 4,
+        lambda: mutated(rng, rng.choice(texts_in(Path(__file__).parents[1] / "diagnostics"))): 30,
+        lambda: derived(rng): 26,
+        lambda: mutated(rng, Writer(rng).file()): 15,
+        lambda: Writer(rng).file(): 25,
+    }
+    return rng.choices(list(makers), list(makers.values()))[0]()
 
 
 def trial(text):
