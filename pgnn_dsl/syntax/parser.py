@@ -1,8 +1,8 @@
 """Parses a file one statement at a time, so that every syntax error is found in one run."""
 
-from functools import cache
+from functools import cache, lru_cache
 
-from lark import Lark, UnexpectedCharacters, UnexpectedToken
+from lark import Lark, Tree, UnexpectedCharacters, UnexpectedToken
 
 from pgnn_dsl.diagnostics.diagnostic import Diagnostic, Fault
 from pgnn_dsl.diagnostics.source import Source, Span
@@ -14,6 +14,8 @@ from pgnn_dsl.syntax.nodes import Broken, Node
 from pgnn_dsl.syntax.statements import split_statements
 from pgnn_dsl.syntax.syntax_errors import explain
 
+_SHORT = 300
+
 
 def grammar() -> str:
     return (bundled_folder("grammars") / "pgc.lark").read_text(encoding="utf-8")
@@ -22,6 +24,12 @@ def grammar() -> str:
 @cache
 def _parser() -> Lark:
     return Lark(grammar(), parser="lalr", propagate_positions=True)
+
+
+@lru_cache(maxsize=1024)
+def _remembered_tree(text: str) -> Tree:
+    """An editor checks the file at each keystroke, and all statements but one are as they were."""
+    return _parser().parse(text)
 
 
 def parse(source: Source) -> tuple[list[Node], list[Diagnostic]]:
@@ -43,7 +51,7 @@ def parse(source: Source) -> tuple[list[Node], list[Diagnostic]]:
 def _parse_statement(span: Span) -> list[Node]:
     text = span.source.text[span.start : span.end]
     try:
-        tree = _parser().parse(text)
+        tree = _remembered_tree(text) if len(text) < _SHORT else _parser().parse(text)
     except (UnexpectedToken, UnexpectedCharacters) as error:
         raise explain(error, span) from None
     with limits.deep_recursion():
