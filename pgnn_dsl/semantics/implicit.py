@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from pgnn_dsl.diagnostics.codes import Code
 from pgnn_dsl.diagnostics.diagnostic import Fault, Label
@@ -24,9 +25,7 @@ def implicit_inputs(namespace: Namespace, faults: Faults) -> dict[str, Input]:
         if not is_known and not is_axis and reference.span.source not in namespace.declare_inputs:
             uses.setdefault(name, []).append((reference, local))
     inputs = {}
-    conditions = (
-        {node for statement in _statements(namespace) for node in _conditions(statement)} if uses else ()
-    )
+    conditions = set(chain.from_iterable(map(_conditions, _statements(namespace) if uses else ())))
     for name, found in uses.items():
         namespace.broken.add(name)
         with faults.recording():
@@ -39,9 +38,8 @@ def implicit_inputs(namespace: Namespace, faults: Faults) -> dict[str, Input]:
 
 def _statements(namespace: Namespace) -> list[nodes.Node]:
     statements = (*namespace.constraints, *namespace.functions.values(), *namespace.values.values())
-    return [
-        each for each in statements if isinstance(each, nodes.Constraint | nodes.Definition | nodes.Function)
-    ]
+    kinds = nodes.Constraint | nodes.Definition | nodes.Function
+    return [each for each in statements if isinstance(each, kinds)]
 
 
 def _conditions(node: nodes.Node) -> Iterator[nodes.Node | None]:

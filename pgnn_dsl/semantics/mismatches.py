@@ -9,7 +9,7 @@ from sympy import Add
 from pgnn_dsl.diagnostics.codes import Code
 from pgnn_dsl.diagnostics.diagnostic import Fault
 from pgnn_dsl.semantics.expressions import Position
-from pgnn_dsl.semantics.units import Unit
+from pgnn_dsl.semantics.units import ONE, Unit
 from pgnn_dsl.semantics.values import Value
 
 # Valid units that are often typed for another.
@@ -57,7 +57,7 @@ def check_compatible(left: Value, right: Value) -> None:
 def _likely_cause(left: Value, right: Value) -> str:
     assert left.unit and right.unit
     for value in (left, right):
-        if isinstance(value.expr, Position):
+        if value.unit == ONE and isinstance(value.expr, Position) and value.expr.label.indices:
             return f"`{value.span.text}` counts points; the position of one is `coord(...)`"
     slips = [_MISTAKEN[name] for name, _ in left.unit.names + right.unit.names if name in _MISTAKEN]
     return "; ".join([f"they differ by a factor in {right.unit.per(left.unit)}", *slips[:1]])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from sympy import S
 
@@ -67,18 +68,15 @@ class Names:
 
     def _unknown(self, node: Reference, scope: Scope) -> Fault:
         name, tables = name_of(node), self._tables
-        if name in tables.axes:
+        if axis := tables.axes.get(name):
             scope.check_may_vary(node.span)
-        known = [*scope.local, *tables.inputs, *tables.namespace.values]
-        if isinstance(node, nodes.Name) and (name in tables.axes or scope.in_subscript):
-            return _unbound(
-                node.span, name in tables.axes and tables.axes[name].has_positions and not scope.counts
-            )
-        hint = did_you_mean(
-            name, known, f"declare it: `{'const' if scope.is_constant else 'var'} {name} ...`"
-        )
+        if isinstance(node, nodes.Name) and (axis or scope.in_subscript):
+            return _unbound(node.span, is_position=bool(axis and axis.has_positions and not scope.counts))
         if name in tables.namespace.functions:
             hint = f"it is a function: call it as `{name}(...)`"
+        else:
+            known = chain(scope.local, tables.inputs, tables.namespace.values)
+            hint = did_you_mean(name, known, f"declare it with `{'const' if scope.is_constant else 'var'}`")
         place = node.span if isinstance(node, nodes.Name) else node.name.span
         return Fault(Code.UNKNOWN_NAME, f"`{name}` is not declared", place, _ELSEWHERE.get(name, hint))
 

@@ -87,8 +87,23 @@ def _enter(statement: nodes.Node, namespace: Namespace) -> None:
 
 def _declare(declaration: Named, table: dict[str, Named]) -> None:
     first = table.setdefault(declaration.name.text, declaration)
-    if first is not declaration:
+    if first is not declaration and not _restates(first, declaration):
         raise duplicate(declaration.name.text, declaration.name.span, first.name.span)
+    if isinstance(first, nodes.Var) and not first.options:
+        table[declaration.name.text] = declaration  # Which may bring a range.
+
+
+def _restates(first: nodes.Declaration, second: nodes.Declaration) -> bool:
+    """Two files about the same input or axis can be used together, if they say the same of it."""
+
+    def claims(node: nodes.Declaration) -> list[str | bool]:
+        if not isinstance(node, nodes.Var):
+            return [*node.span.source.text[node.span.start : node.span.end].split()]
+        written = (*node.axes, node.unit, node.points_of)
+        return [node.is_bool, *(each.span.text if each else "" for each in written)]
+
+    is_shareable = isinstance(first, nodes.Var | nodes.Axis) and first.span.source is not second.span.source
+    return is_shareable and claims(first) == claims(second)
 
 
 def duplicate(name: str, place: Span, first: Span) -> Fault:

@@ -11,12 +11,14 @@ from pgnn_dsl.diagnostics.diagnostic import Fault, did_you_mean
 from pgnn_dsl.semantics.units import ONE, TEMPERATURE, Unit
 from pgnn_dsl.syntax import nodes
 
+_CURRENCY_SIGNS = str.maketrans({"$": "USD", "€": "EUR", "£": "GBP"})
 _AMBIGUOUS = {
     "ppt": "write `g/kg` for parts per thousand, or `1e-12` for parts per trillion",
     "pH": "write `1` for acidity, or `picohenry`",
     "bp": "write `basis_point`, or `count` for base pairs",
     "cms": "write `m^3/s` or `cm/s`",
     "gpm": "write `m` for geopotential metres, or `gallon/min`",
+    "Hg": "write `mmHg` for a pressure; leave the substance out of a concentration",
     "gr": "write `g` or `grain`",
     "mil": "write `thou` for a length, or `mrad`",
     "mt": "write `tonne`, or `Mt` for a million of them",
@@ -80,16 +82,14 @@ def _hint(name: str) -> str:
 @lru_cache(maxsize=1024)
 def _look_up(name: str) -> Unit | None:
     # Words may have a capital or a plural. Symbols may not: `mVs` and `kms` are products.
-    name = (
-        name.replace("$", "USD").replace("€", "EUR").replace("£", "GBP").replace("dimensionless", "unitless")
-    )
+    symbol = name.translate(_CURRENCY_SIGNS)
+    # Words may have a capital or a plural. Symbols may not: `mVs` and `kms` are products.
     is_word = len(name) > 3 and name[1:].islower()
-    spellings = (name, name.lower(), name.lower().removesuffix("s")) if is_word else (name,)
-    known = next(filter(_is_known, spellings), None)
-    if known is None:
+    spellings = (name, name.lower(), name.lower().removesuffix("s")) if is_word else (symbol,)
+    canonical = next(filter(None, map(_canonical, spellings)), None)
+    if canonical is None:
         return None
     registry = _registry()
-    canonical = registry.get_name(known)
     found = registry.Unit(registry.UnitsContainer({canonical: 1}))
     dimensions = tuple(sorted((base, Fraction(power)) for base, power in found.dimensionality.items()))
     scale = Fraction(registry.get_root_units(found, check_nonmult=False)[0])
@@ -98,13 +98,17 @@ def _look_up(name: str) -> Unit | None:
     return Unit(dimensions, scale, Fraction(zero), names, is_interval=canonical.startswith("delta_"))
 
 
-def _is_known(name: str) -> bool:
+def _canonical(name: str) -> str | None:
+    registry = _registry()
+    if name == "dimensionless":
+        return "count"
     if name in _pint_names():
-        return name not in _AMBIGUOUS
-    read = _registry().parse_unit_name
-    readings = read(name)
-    is_plural = name.endswith("s") and readings == read(name[:-1])
-    return bool(readings) and not is_plural and readings[0][1] in _TAKE_PREFIXES
+        return None if name in _AMBIGUOUS else registry.get_name(name)
+    plurals = registry.parse_unit_name(name[:-1]) if name.endswith("s") else ()
+    readings = (each for each in registry.parse_unit_name(name) if each not in plurals)
+    return next(
+        (registry.get_name(prefix + unit) for prefix, unit, _ in readings if unit in _TAKE_PREFIXES), None
+    )
 
 
 @cache

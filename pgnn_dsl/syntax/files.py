@@ -46,16 +46,12 @@ def read_source(path: Path, named_at: Span | None = None) -> Source:
     except UnicodeDecodeError as error:
         start = len(Source(content[: error.start].decode()).text)
         bad_byte = Span(Source(content.decode(errors="replace"), str(path)), start, start + 1)
-        raise Fault(
-            Code.UNREADABLE_FILE, "the file is not UTF-8 text", bad_byte, "save it with the encoding UTF-8"
-        ) from None
+        raise Fault(Code.UNREADABLE_FILE, "the file is not UTF-8", bad_byte, "save it as UTF-8") from None
 
 
 def check_size(size: int, place: Span) -> None:
     if size > limits.FILE_BYTES:
-        raise Fault(
-            Code.LIMIT, "the file is larger than 1 MB", place, "state repeated laws once, with `over`"
-        )
+        raise Fault(Code.LIMIT, "the file is larger than 1 MB", place, "state repeated laws with `over`")
 
 
 def _near(path: Path) -> str:

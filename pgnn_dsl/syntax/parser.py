@@ -8,7 +8,7 @@ from pgnn_dsl.diagnostics.diagnostic import Diagnostic, Fault
 from pgnn_dsl.diagnostics.source import Source, Span
 from pgnn_dsl.syntax import limits
 from pgnn_dsl.syntax.builder import Builder
-from pgnn_dsl.syntax.files import bundled_folder
+from pgnn_dsl.syntax.files import bundled_folder, check_size
 from pgnn_dsl.syntax.literals import KEYWORDS, WORD, canonical_name
 from pgnn_dsl.syntax.nodes import Broken, Node
 from pgnn_dsl.syntax.statements import split_statements
@@ -35,6 +35,10 @@ def _remembered_tree(text: str) -> Tree:
 def parse(source: Source) -> tuple[list[Node], list[Diagnostic]]:
     statements: list[Node] = []
     errors: list[Diagnostic] = []
+    try:
+        check_size(len(source.text.encode(errors="replace")), Span(source, 0, 0))
+    except Fault as fault:
+        return [], [fault.diagnostic]
     for span, bracket_fault in split_statements(source):
         try:
             if bracket_fault:

@@ -15,7 +15,7 @@ hPa | 100 Pa;  mb | 100 Pa;  dbar | 1e4 Pa;  µatm | 0.101325 Pa;  mmHg | 133.32
 µm | 1e-6 m;  μm | 1e-6 m;  um | 1e-6 m;  Å | 1e-10 m;  in | 0.0254 m;  AU | 149597870700 m;  Meters | 1 m
 kΩ | 1000 V/A;  kOhm | 1000 V/A;  mAh | 3.6 C;  Mvar | 1e6 W;  kWh | 3.6e6 J;  µS/cm | 1e-4 S/m;  Watts | 1 W
 hrs | 3600 s;  days | 86400 s;  y | 365.25 day;  Ma | 1e6 yr;  K/decade | 0.1 K/yr
-ms | 0.001 s;  bpm | 1 1/min
+/day | 7 1/week;  per second | 1 Hz;  mcd | 0.001 cd;  ms | 0.001 s;  bpm | 1 1/min
 mg/dL | 0.01 kg/m^3;  mcg | 1e-9 kg;  mM | 1 mol/m^3;  kcal/mol | 4184 J/mol
 mEq/L | 0.001 Eq/L;  cP | 0.001 Pa s
 cfs | 0.028316846592 m^3/s;  sverdrup | 1e6 m^3/s;  t/ha | 0.1 kg/m^2;  PgC | 1e12 kg;  gC m-2 | 0.001 kg/m^2

@@ -4,7 +4,7 @@ import pgnn_dsl
 from pgnn_dsl.semantics.checker import check
 from pgnn_dsl.syntax.bundle import Bundle
 from pgnn_dsl.syntax.files import find_source
-from tests.checking import only_diagnostic
+from tests.checking import codes, only_diagnostic, reviewed
 
 
 def write(folder, **files):
@@ -18,6 +18,19 @@ def test_a_file_counts_once_however_it_is_reached(tmp_path):
     write(tmp_path / "sub", inner='use "../shared.pgc"\nuse "../main.pgc"')
     bundle = write(tmp_path, main='use "sub/inner.pgc"\nuse "./shared.pgc"\nx >= 0', shared="top: x <= 1")
     assert [each.name for each in check(bundle).constraints] == ["top", "c2"]
+
+
+def test_files_that_agree_on_an_input_can_be_used_together():
+    program = reviewed("var T[t, d]: degC\naxis d at depth\nuse lake_density\nuse lake_energy").program
+    assert [each.name for each in program.constraints] == ["stable", "energy"]
+    assert program.inputs["T"].high == 45
+
+
+@pytest.mark.parametrize(
+    "declaration", ["var T[t, d]: K", "var T[d, t]: degC", "axis d step 1", "const dt = 1 [day]"]
+)
+def test_any_other_repeat_is_an_error(declaration):
+    assert "duplicate-name" in codes(f"use lake_energy\n{declaration}")
 
 
 def test_a_saved_bundle_needs_no_file(tmp_path):

@@ -36,7 +36,7 @@ def test_expressions_mean_what_they_look_like(expression, expected):
     assert residual(f"{expression} = 0", x=3.0) == pytest.approx(expected)
 
 
-NAMES = "E I S N e beta gamma lambda overflow within_1 iffy sum weight var use def at step index per ρ 温度"
+NAMES = "E I S N e beta gamma lambda overflow within_1 iffy sum weight var use def at step per ρ 温度 ताप"
 
 
 @pytest.mark.parametrize("name", NAMES.split())
