@@ -54,14 +54,16 @@ class Derivatives:
 
     def _by_input(self, expr: Expr, point: Access, order: int, place: Span) -> Expr:
         """The chain rule can multiply an expression's size with each order."""
-        allowed = min(limits.DERIVATIVE_NODES + 3 * _size(expr, place), self._parts_left)
+        allowed = min(limits.DERIVATIVE_NODES + 3 * _size(expr), self._parts_left)
         for _ in range(order):
             expr = chain_rule.differentiate(self._tables, expr, point)
-            size = _size(expr, place)
+            size = _size(expr)
             self._parts_left -= size
             if size > allowed:
                 hint = "compute the inner expression in the model, and pass it as an input"
                 raise Fault(Code.LIMIT, "written out, this derivative has too many parts", place, hint)
+        for part in parts(expr):
+            bounded(part, place)
         return expr
 
     def _meaning(self, by: Variable, scope: Scope) -> tuple[str, str | None]:
@@ -96,5 +98,13 @@ class Derivatives:
         return int(order)
 
 
-def _size(expr: Expr, place: Span) -> int:
-    return sum(len(bounded(part, place).args) for part in parts(expr))
+def _size(expr: Expr) -> int:
+    """With each repeated part counted again, as SymPy visits it again when it compares two expressions."""
+    sizes: dict[int, int] = {}
+
+    def visit(part: Expr) -> int:
+        if id(part) not in sizes:
+            sizes[id(part)] = 1 + sum(visit(arg) for arg in part.args)
+        return sizes[id(part)]
+
+    return visit(expr)
