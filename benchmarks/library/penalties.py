@@ -1,10 +1,12 @@
 """Times one penalty, forward and backward, in each way of computing it."""
 
-from itertools import cycle
+from itertools import cycle, pairwise
 
 import torch
 
 import pgnn_dsl
+from benchmarks.library import peers
+from benchmarks.library.fields import POINTS
 from benchmarks.timing import side_by_side
 
 _MASKS = 3  # They take turns, as in mini-batches, so that no count can be remembered.
@@ -12,7 +14,7 @@ _GAPS_PER_ROW = 0.1
 
 
 def time_penalty(case, size, dtype, is_masked, compiles, seconds):
-    """Seconds a call for "ours", "by hand", "compiled" and "floor"."""
+    """Seconds a call, for each way and for the floor."""
     torch.manual_seed(0)
     laws = pgnn_dsl.load(case.name).to(dtype)
     inputs = {
@@ -42,7 +44,63 @@ def time_penalty(case, size, dtype, is_masked, compiles, seconds):
     if compiles:
         torch.compiler.reset()
         losses["compiled"] = torch.compile(by_hand, dynamic=False)
-    _require_agreement(case.name, losses, masks[0], leaves)
+    if not is_masked and (peer := peers.neuromancer_loss(case.name)):
+        losses["peer"] = lambda _: peer(inputs)
+
+    def floor():
+        for each in inputs.values():
+            if each.requires_grad:
+                each.detach().clone()
+            else:
+                (each if each.is_floating_point() else each.view(torch.uint8)).amax()
+
+    return side_by_side(_steps(case.name, losses, masks, leaves) | {"floor": floor}, seconds)
+
+
+def time_field(field, size, dtype, seconds):
+    """With the network, three layers of 32 units. torch.compile cannot differentiate it twice."""
+    torch.manual_seed(0)
+    widths = [len(field.inputs), 32, 32, 32, len(field.outputs)]
+    layers = [each for pair in pairwise(widths) for each in (torch.nn.Linear(*pair), torch.nn.Tanh())]
+    model = torch.nn.Sequential(*layers[:-1])
+    laws = pgnn_dsl.load(field.name)
+    guided = pgnn_dsl.attach(model, laws, inputs=field.inputs, outputs=field.outputs).to(dtype)
+    points = field.start + torch.rand(POINTS[size], len(field.inputs), dtype=dtype)
+    points[:8], points[8:16] = field.start, field.start + 1
+    data = {name: torch.tensor(value, dtype=dtype) for name, value in field.data.items()}
+    params = dict(laws.params.items())
+
+    def by_hand(make_slopes):
+        def loss(_):
+            tracked = points.detach().requires_grad_()
+            columns, outputs = tracked.detach().split(1, -1), model(tracked).split(1, -1)
+            slopes, numbers = make_slopes(tracked), {each: k for k, each in enumerate(columns)}
+            return field.by_hand(lambda u, x: slopes(u, numbers[x]), *columns, *outputs, **data, **params)
+
+        return loss
+
+    losses = {"ours": lambda _: guided.penalty(points, **data), "by hand": by_hand(_autograd_slopes)}
+    if slopes := peers.deepxde_slopes():
+        losses["peer"] = by_hand(slopes)
+    weights = [layer.weight for layer in layers[::2]]
+    return side_by_side(_steps(field.name, losses, [None], [*weights, *params.values()]), seconds)
+
+
+def _autograd_slopes(points):
+    """One backward pass for each value that is differentiated, as an expert would arrange it."""
+    found = {}
+
+    def slopes(values, column):
+        if values not in found:
+            (gradient,) = torch.autograd.grad(values, points, torch.ones_like(values), create_graph=True)
+            found[values] = gradient.split(1, -1)
+        return found[values][column]
+
+    return slopes
+
+
+def _steps(name, losses, masks, leaves):
+    _require_agreement(name, losses, masks[0], leaves)
 
     def step(loss):
         turns = cycle(masks)
@@ -54,13 +112,7 @@ def time_penalty(case, size, dtype, is_masked, compiles, seconds):
 
         return run
 
-    def floor():
-        for each in inputs.values():
-            each.detach().clone() if each.requires_grad else each.view(
-                torch.uint8
-            ).max() if each.dtype == torch.bool else each.sum()
-
-    return side_by_side({name: step(loss) for name, loss in losses.items()} | {"floor": floor}, seconds)
+    return {way: step(loss) for way, loss in losses.items()}
 
 
 def _require_agreement(name, losses, valid, leaves):
