@@ -45,7 +45,7 @@ def _atom_balance(variable):
 def _aerosol_mass(variable):
     change = variable("mass_change")
     numbers = variable("number") + variable("number_change")
-    return [(torch.sum(change, -1) == 0) ^ 2, variable("mass") + change >= 0, 0.001 * (numbers >= 0)]
+    return [(torch.sum(change, dim=-1) == 0) ^ 2, variable("mass") + change >= 0, 0.001 * (numbers >= 0)]
 
 
 def _basin_water(variable):

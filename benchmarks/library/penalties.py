@@ -45,7 +45,7 @@ def time_penalty(case, size, dtype, is_masked, compiles, seconds):
         torch.compiler.reset()
         losses["compiled"] = torch.compile(by_hand, dynamic=False)
     if not is_masked and (peer := peers.neuromancer_loss(case.name)):
-        losses["peer"] = lambda _: peer(inputs)
+        losses["peer"] = lambda _: peer(dict(inputs))  # It keeps its results in the dict.
 
     def floor():
         for each in inputs.values():
