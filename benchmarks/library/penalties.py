@@ -57,8 +57,8 @@ def time_penalty(case, size, dtype, is_masked, compiles, seconds):
     return side_by_side(_steps(case.name, losses, masks, leaves) | {"floor": floor}, seconds)
 
 
-def time_field(field, size, dtype, seconds):
-    """With the network, three layers of 32 units. torch.compile cannot differentiate it twice."""
+def guided_field(field, size, dtype):
+    """A network of three layers of 32 units with the laws attached, its points, and the other inputs."""
     torch.manual_seed(0)
     widths = [len(field.inputs), 32, 32, 32, len(field.outputs)]
     layers = [each for pair in pairwise(widths) for each in (torch.nn.Linear(*pair), torch.nn.Tanh())]
@@ -68,7 +68,13 @@ def time_field(field, size, dtype, seconds):
     points = field.start + torch.rand(POINTS[size], len(field.inputs), dtype=dtype)
     points[:8], points[8:16] = field.start, field.start + 1
     data = {name: torch.tensor(value, dtype=dtype) for name, value in field.data.items()}
-    params = dict(laws.params.items())
+    return guided, points, data
+
+
+def time_field(field, size, dtype, seconds):
+    """With the network, which torch.compile cannot differentiate twice."""
+    guided, points, data = guided_field(field, size, dtype)
+    model, params = guided.model, dict(guided.laws.params.items())
 
     def by_hand(make_slopes):
         def loss(_):
@@ -82,7 +88,7 @@ def time_field(field, size, dtype, seconds):
     losses = {"ours": lambda _: guided.penalty(points, **data), "by hand": by_hand(_autograd_slopes)}
     if slopes := peers.deepxde_slopes():
         losses["peer"] = by_hand(slopes)
-    weights = [layer.weight for layer in layers[::2]]
+    weights = [layer.weight for layer in model[::2]]
     return side_by_side(_steps(field.name, losses, [None], [*weights, *params.values()]), seconds)
 
 
