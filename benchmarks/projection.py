@@ -1,4 +1,4 @@
-"""Projection beside SciPy's SLSQP and cvxpylayers: python -m benchmarks.projection [lake] [linear] [depths]"""
+"""Projection beside SLSQP and cvxpylayers: python -m benchmarks.projection [lake] [linear] [depths]"""
 
 import sys
 import time
@@ -55,30 +55,20 @@ def timed(function, repeats=3):
     return np.median(times), result
 
 
-def lake(count=10_000, compared=900):
+def lake(count=10_000, compared=3000):
     laws, T = pgnn_dsl.load("lake_density"), lake_profiles(count, 50)
     laws.project(T=T[:9], adjust=["T"])
     for dtype in (np.float32, np.float64):
         ours, fixed = timed(lambda dtype=dtype: laws.project(T=T.astype(dtype), adjust=["T"])["T"])
-        left = laws.report(T=fixed)["stable"].violated
-        print(
-            f"{count} profiles in {dtype.__name__}: {ours / count * 1e6:.1f} µs each, {left} violations left"
-        )
-    theirs, results = timed(lambda: [slsqp_lake(each) for each in T[:compared]], repeats=1)
-    found = np.array([each.x for each in results])
-    is_stable = (np.diff(lightness(found)[0]) <= 1e-5).all(1)
-    ratio = np.linalg.norm(fixed.numpy()[:compared] - T[:compared], axis=1) / np.linalg.norm(
-        found - T[:compared], axis=1
-    )
-    print(
-        f"SLSQP on {compared}: {theirs / compared * 1e6:.0f} µs each, {theirs / compared / (ours / count):.0f}× slower"
-    )
-    print(
-        f"  it obeys on {is_stable.sum()}; there ours is as near on {(ratio[is_stable] <= 1 + 1e-6).mean():.2%},"
-    )
-    print(
-        f"  nearer on {(ratio[is_stable] < 1 - 1e-6).mean():.2%}, and at most {ratio[is_stable].max() - 1:.1e} farther"
-    )
+        left, ours = laws.report(T=fixed)["stable"].violated, ours / count
+        print(f"{count} profiles in {dtype.__name__}: {ours * 1e6:.1f} µs each, {left} violations left")
+    T, fixed = T[:compared], fixed.numpy()[:compared]
+    theirs, found = timed(lambda: np.array([slsqp_lake(each).x for each in T]), repeats=1)
+    theirs, obeys = theirs / compared, (np.diff(lightness(found)[0]) <= 1e-5).all(1)
+    excess = (np.linalg.norm(fixed - T, axis=1) / np.linalg.norm(found - T, axis=1))[obeys] - 1
+    print(f"SLSQP on {compared}: {theirs * 1e6:.0f} µs each, {theirs / ours:.0f}× slower")
+    print(f"  it obeys on {obeys.sum()}; there ours is as near or nearer on {(excess <= 1e-6).mean():.2%},")
+    print(f"  nearer on {(excess < -1e-6).mean():.2%}, and at most {excess.max():.1e} farther")
 
 
 def linear(batch=256, length=50):
@@ -109,10 +99,11 @@ def linear(batch=256, length=50):
     for name, (text, constraints) in cases.items():
         laws = pgnn_dsl.loads(f"var x[i]\n{text}")
         problem = cvxpy.Problem(cvxpy.Minimize(cvxpy.sum_squares(x - given)), constraints)
-        layer = CvxpyLayer(problem, parameters=[given], variables=[x])
+        layer, diffcp = (CvxpyLayer(problem, [given], [x], solver=each) for each in (None, "DIFFCP"))
         project = partial(laws.project, {"A": A, "b": b} if "A" in text else {}, adjust=["x"])
         ours, fixed = timed(lambda project=project: both_ways(lambda x: project(x=x)["x"]), 5)
         theirs, rough = timed(lambda layer=layer: both_ways(lambda x: layer(x)[0]))
+        older, _ = timed(lambda layer=diffcp: both_ways(lambda x: layer(x)[0]), repeats=1)
         exact = []
         for row in values[:32].numpy():
             given.value = row
@@ -121,6 +112,7 @@ def linear(batch=256, length=50):
         errors = [abs(each[:32].numpy() - exact).max() for each in (fixed, rough)]
         print(
             f"{name}: {ours * 1e3:.1f} ms, cvxpylayers {theirs * 1e3:.0f} ms, {theirs / ours:.1f}× slower; "
+            f"with diffcp {older * 1e3:.0f} ms, {older / ours:.0f}× slower; "
             f"off Clarabel by {errors[0]:.0e} and {errors[1]:.0e}"
         )
 
@@ -132,9 +124,8 @@ def depths(count=100):
         for length in (50, 200, 800, 3200):
             T = lake_profiles(count, length)
             seconds, _ = timed(lambda laws=laws, T=T: laws.project(T=T, adjust=["T"]))
-            print(
-                f"{name}, {count} profiles of {length}: {seconds * 1e3:.1f} ms, {seconds / T.size * 1e9:.0f} ns a point"
-            )
+            each = seconds / T.size * 1e9
+            print(f"{name}, {count} profiles of {length}: {seconds * 1e3:.1f} ms, {each:.0f} ns a point")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from pgnn_dsl.runtime.projection.elements import Elements
 from pgnn_dsl.runtime.projection.externs import learned_by_externs
 from pgnn_dsl.runtime.projection.search import Search
 from pgnn_dsl.runtime.projection.sensitivity import Piece
+from pgnn_dsl.runtime.projection.verdict import Verdict
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.syntax.limits import deep_recursion
 
@@ -35,9 +36,12 @@ def project(
     raw = dict(call.raw)
     for name in names.values():
         if not raw[name].is_floating_point():
-            raw[name] = raw[name].to(call.schedule.result_dtype)
+            raw[name] = raw[name].to(call.schedule.dtype)
     read = [name for name in dict.fromkeys(names.values()) if name in call.tensors]
-    if call.schedule.tasks:
+    if not read and call.schedule.tasks:
+        verdict = Verdict.on(call)
+        verdict.refuse_out_of_reach(verdict.is_violated)
+    elif read:
         arrays = call.data().arrays
         tensors: dict[Any, Tensor] = {name: raw[name] for name in (*read, *raw)}
         tensors |= {name: call.tensors[name] for name in call.schedule.params}
@@ -110,7 +114,7 @@ class _Projection:
         }
         given |= {name: tensors[name].item() for name in self._numbers if mask_of(name) not in tensors}
         call = self._evaluator.bind(given, tensors, is_exact=True)
-        call.data([]).arrays.update({key: each for key, each in tensors.items() if isinstance(key, tuple)})
+        call.derived.update({key: each for key, each in tensors.items() if isinstance(key, tuple)})
         return call
 
     def backward(self, ticket: Tensor, gradients: tuple[Tensor, ...]) -> tuple[Tensor, ...]:

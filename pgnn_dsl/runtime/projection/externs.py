@@ -16,7 +16,7 @@ def learned_by_externs(call: Call) -> list[Tensor]:
     arities = {part.label[0]: len(part.args) for part in written if isinstance(part, Extern)}
     one = torch.ones(1, dtype=call.dtype, device=call.device)
     stack = [
-        apply_extern(name, call.setting.functions[name], [one] * count, ()).grad_fn
+        apply_extern(name, call.setting.functions[name], [one] * count, (), call.schedule.dtype).grad_fn
         for name, count in arities.items()
     ]
     seen = {}

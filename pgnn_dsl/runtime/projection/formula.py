@@ -99,7 +99,7 @@ def formula_of(expr: Expr, adjusted: Sources) -> Formula:
 
 
 def _needs_positive(expr: Expr) -> bool:
-    if not isinstance(expr, Apply) or isinstance(expr.args[0], Radicand):
+    if not isinstance(expr, Apply) or isinstance(expr.args[0], Radicand) or is_maximum(expr.args[0]):
         return False
     return expr.label in ("sqrt", "log", "log10") or (expr.label == "pow" and expr.args[1].is_Number)
 

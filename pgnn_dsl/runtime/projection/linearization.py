@@ -47,6 +47,14 @@ class Linearization:
                 np.maximum.at(sizes, system.defines[rows], by_row[rows])
         return by_row / self.lengths
 
+    @cached_property
+    def is_top(self) -> Array:
+        """Marks the largest piece of each maximum; the first, at a tie."""
+        is_top = self.system.is_kink & (self.residuals == 0)
+        tops = np.flatnonzero(is_top)
+        is_top[np.delete(tops, np.unique(self.system.defines[tops], return_index=True)[1])] = False
+        return is_top
+
     def pulled_back(self, weights: Array, shares: Array) -> tuple[Array, Array]:
         """Completes the weights of the constraints' rows with those of the definitions, by the chain rule.
 
@@ -68,14 +76,11 @@ class Linearization:
         A maximum that the constraints push down only has to stay above each piece, and may end in a corner.
         One that they push up follows its largest piece.
         """
-        system, is_kink = self.system, self.system.is_kink
+        system, is_kink, is_top = self.system, self.system.is_kink, self.is_top
         if not is_kink.any():
             return self.pulled_back(multipliers, np.ones(len(is_kink)))[0], system.is_equality, is_kink
         kinks = np.flatnonzero(is_kink)
         maxima = system.defines[kinks]
-        is_top = np.zeros(len(is_kink), dtype=bool)
-        tops = kinks[self.residuals[kinks] == 0]
-        is_top[tops[np.unique(system.defines[tops], return_index=True)[1]]] = True
         shares = np.where(is_kink, 0.0, 1.0)
         shares[kinks] = np.maximum(multipliers[kinks], 0) + 1e-200 * is_top[kinks]
         shares[kinks] /= np.bincount(maxima, shares[kinks])[maxima]

@@ -15,6 +15,7 @@ from pgnn_dsl.runtime.projection.sensitivity import Piece
 from pgnn_dsl.runtime.projection.solvers.dispatch import RESTARTS, restart, resume, solve
 from pgnn_dsl.runtime.projection.system import Array, Solution, Solver, System, solve_some
 from pgnn_dsl.runtime.projection.verdict import Verdict
+from pgnn_dsl.runtime.reporting import prepare_judging
 
 _MARGINS = (0.5, 1, 1, 2, 4, 16)  # In units of what rounding may change a row by.
 _OF_STATED, _OF_DEFAULT = 0.99, 0.6  # The share of a tolerance that is used, leaving some for rounding.
@@ -25,6 +26,7 @@ class Search:
 
     def __init__(self, bind: Callable[[dict[str, Tensor]], Call], names: list[str]) -> None:
         self._bind, self._call = bind, bind({})
+        prepare_judging(self._call)  # So that conditions keep the instances that the report keeps.
         self.elements = Elements(self._call, names)
         self.values = self.elements.given.copy()
         self.outputs = self.elements.outputs(self.values)
@@ -126,9 +128,7 @@ class Search:
 
     def _refuse_hopeless(self, system: System) -> None:
         verdict = self._verdict
-        is_fixed = verdict.is_violated & ~self._instances(system, system.variables.any(system.element >= 0))
-        if is_fixed.any():
-            raise verdict.error(is_fixed, "these are violated where they read nothing that is adjusted")
+        verdict.refuse_out_of_reach(~self._instances(system, system.variables.any(system.element >= 0)))
         is_unknown = system.variables.any(~np.isfinite(system.given))
         if is_unknown.any() and (is_lost := verdict.is_violated & self._instances(system, is_unknown)).any():
             raise verdict.error(

@@ -34,19 +34,12 @@ class Piece:
         solution, is_element = self.solution.take(variables, rows), system.element >= 0
         system = solution.eased(system)
         model = Linearization(system, *system.evaluate(solution.values))
-        multipliers, active = _holding(model, solution)
+        multipliers = model.roles(solution.multipliers * solution.active)[0]
+        active = np.where(system.is_kink, (multipliers != 0) | model.is_top, solution.active)
         pull = np.where(is_element, gradient[system.element], 0)
         shift, weights = _respond(model, multipliers, active, pull * model.scales)
         gradient[system.element[is_element]] = system.scaled(shift)[is_element]
         return list(_terms(model, active, multipliers, shift * model.scales, weights / model.lengths))
-
-
-def _holding(model: Linearization, solution: Solution) -> tuple[Array, Array]:
-    """The multipliers and the active rows, with a piece for each maximum."""
-    system = model.system
-    multipliers, is_equality, is_left_out = model.roles(solution.multipliers * solution.active)
-    active = (solution.active & ~is_left_out) | (system.is_kink & (is_equality | (model.residuals == 0)))
-    return multipliers, active
 
 
 def _respond(model: Linearization, multipliers: Array, active: Array, pull: Array) -> tuple[Array, Array]:

@@ -63,9 +63,7 @@ class Block:
         data = self.data
         named = {f"v{k}": torch.from_numpy(each).to(data.device) for k, each in enumerate(arguments)}
         named |= {f"c{k}": each for k, each in enumerate(self.constants)}
-        arrays = {(name, ()): each for name, each in named.items()}
-        frame = Data(data.program, arrays, {}, data.dtype, data.device, data.functions).frame({})  # type: ignore[arg-type]
-        return map(frame.tensor, exprs)
+        return map(data.on({(name, ()): each for name, each in named.items()}).frame({}).tensor, exprs)
 
     def evaluate(self, exprs: list[Expr], arguments: Array) -> Array:
         found = np.empty((len(exprs), arguments.shape[1]))

@@ -53,6 +53,10 @@ class Verdict:
                 [call.evaluate(task, choose(task))[0].expand(task.flat_shape) for task in call.schedule.tasks]
             )
 
+    def refuse_out_of_reach(self, is_out_of_reach: Array) -> None:
+        if (is_lost := self.is_violated & is_out_of_reach).any():
+            raise self.error(is_lost, "these are violated where they read nothing that is adjusted")
+
     def error(self, is_involved: Array, reason: str) -> ProjectionError:
         tasks, lines = self.call.schedule.tasks, []
         ends = np.cumsum([task.flat_shape.numel() for task in tasks])

@@ -41,7 +41,7 @@ class Box:
         return is_whole & ~system.variables.any(self.low > self.high)
 
     def hold(self, solution: Solution, unclipped: Array, problems: Array) -> None:
-        """Marks the bounds that hold these problems back. Having no curvature, they need no multipliers."""
+        """Marks the bounds that hold these problems back. Derivatives do not need their multipliers."""
         for rows, variables, slope, bound in self._found:
             pushes = (slope * (unclipped[variables] - bound) > 0) & (solution.values[variables] == bound)
             solution.active[rows] |= pushes & problems[self._system.variables.labels[variables]]

@@ -39,7 +39,7 @@ class _Curve:
 
 
 def order_chains(system: System, solution: Solution) -> Array:
-    """Solves the problems whose other rows hold once their chains are in order, and gives the rest a start."""
+    """Solves the problems whose other rows hold once their chains are in order. The rest get a start."""
     is_ordered = np.zeros(len(system.given), dtype=bool)
     is_met = np.zeros(len(system.offset), dtype=bool)
     for block in filter(_may_be_chain, system.blocks):

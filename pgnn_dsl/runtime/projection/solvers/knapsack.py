@@ -24,7 +24,7 @@ def share_out(system: System, solution: Solution) -> Array:
     model = Linearization(system, *system.evaluate(system.given))
     slopes = model.pulled_back(is_main.astype(float), np.ones(len(is_main)))[1] * (system.spread > 0)
     rates = slopes * system.spread**2
-    # The row's value falls as its multiplier rises, in straight pieces. Newton's method ends on the right one.
+    # The row falls as its multiplier rises, in straight pieces. Newton's method ends on the right one.
     multiplier, unclipped = np.zeros(system.count), system.given
     low, high = np.where(system.is_equality[row], -np.inf, 0), np.full(system.count, np.inf)
     steepest, solved = variables.total(slopes * rates), np.zeros(system.count, dtype=bool)
@@ -55,5 +55,6 @@ def share_out(system: System, solution: Solution) -> Array:
     values = box.clipped(values - correction[variables.labels] * rates * is_free)
     np.copyto(solution.values, values, where=solved[variables.labels])
     solution.active[row] |= is_held & solved
+    solution.multipliers[row] = np.where(solved, multiplier, 0)
     box.hold(solution, unclipped, solved)
     return solved & ~variables.any(box.low > box.high)

@@ -14,6 +14,7 @@ from pgnn_dsl.runtime.projection.system import Array, Solution, System
 FAILED, DOUBTFUL, SOLVED = 0, 1, 2  # A doubtful point is locally nearest, but the way there was not convex.
 
 _KICKS = 2
+_LEAST_DAMPING = 1e-7  # Where a whole surface is equally near, rounding error alone would steer the steps.
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,12 @@ class _Progress:
 
 
 def descend(system: System, solution: Solution, effort: Effort) -> Array:
-    progress = _Progress(*(np.full(system.count, each) for each in (0.0, np.inf, np.nan, 0, 0, 0)))
+    progress = _Progress(
+        *(
+            np.full(system.count, each)
+            for each in (_LEAST_DAMPING * system.is_curved, np.inf, np.nan, 0, 0, 0)
+        )
+    )
     return _descend(solution.eased(system), solution, effort, progress, np.zeros(len(system.offset)))
 
 
@@ -109,5 +115,11 @@ def _record(progress: _Progress, step: Step, length: Array, share: Array) -> Non
     progress.setbacks += is_setback
     progress.previous = length
     progress.shortest = np.where(is_whole, np.fmin(length, progress.shortest), progress.shortest)
-    relaxed = np.where(is_whole, progress.damping / 10 * (progress.damping > 0.05), progress.damping)
+    relaxed = np.where(
+        is_whole,
+        np.where(
+            progress.damping > 0.05, progress.damping / 10, np.minimum(progress.damping, _LEAST_DAMPING)
+        ),
+        progress.damping,
+    )
     progress.damping = np.where(is_setback, np.maximum(4 * step.damping, 1), relaxed)

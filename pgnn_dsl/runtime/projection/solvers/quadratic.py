@@ -118,9 +118,13 @@ class Factors:
         self._places = starts[1:] - 1
         self._diagonal = self._upper.data[self._places]
         self._symmetric: qdldl.Solver | None = None
+        self._current = np.empty(0)
 
     def update(self, damping: Array, compliance: Array, counts_signs: bool) -> None:
-        added = damping[self._variables.labels] + self._softness
+        wanted = np.concatenate([damping, compliance])
+        if not counts_signs and np.array_equal(wanted, self._current):
+            return
+        self._current, added = wanted, damping[self._variables.labels] + self._softness
         if counts_signs or not self._uses_pivots:
             self._factor(np.concatenate([added, -compliance - _SOFT_ROW * self._give(damping)]), counts_signs)
         if self._uses_pivots:
