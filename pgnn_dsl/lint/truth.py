@@ -30,7 +30,7 @@ def foregone(program: Program) -> Iterator[Diagnostic]:
         except OverflowError:
             continue
         name, place = constraint.name, constraint.span
-        if _never_holds(wanted, plausible):
+        if plausible.of(constraint.condition) != NO and _never_holds(wanted, plausible):
             where = "" if _never_holds(wanted, anywhere) else " within the declared ranges"
             hint = "check its signs, bounds and units; training would push on it for ever"
             yield warning(Code.NEVER_TRUE, f"`{name}` cannot hold{where}", place, hint)

@@ -12,7 +12,7 @@ from pgnn_dsl.syntax import limits, nodes
 
 # By the argument that it is proportional to, or deepens; the key None holds the definition's own part.
 Measure = dict[str | None, int]
-_STENCIL_POINTS = 3
+_STENCIL_COPIES = 4  # A stencil is written as two differences.
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Expansion:
                 inner.append(self._growth[target])
         copies = 1
         if isinstance(node, nodes.Call | nodes.Reduction) and node.name.text in ("diff", "integral"):
-            copies = _STENCIL_POINTS if isinstance(node, nodes.Call) else 2 ** len(node.bindings)
+            copies = _STENCIL_COPIES if isinstance(node, nodes.Call) else 2 ** len(node.bindings)
         is_alias = isinstance(node, nodes.Definition) and isinstance(node.body, nodes.Name)
         levels = 0 if isinstance(node, nodes.Name | nodes.Declaration) and not is_alias else 1
         return _joined([(_LEAF, 1, 0), *((growth, copies, levels) for growth in inner)])

@@ -78,6 +78,7 @@ SOUND = [
     UNIT + "x >= 1.05 with tol=0.1",
     "var c with min=0.01, max=5\nc >= 0",
     "var x with max=0.3\nx >= 0.1 + 0.2",
+    "var c with min=0.01, max=5\nc = 0 where c < 0",
     "x^2 <= 0",
     "x^3 >= 0",
     "x^k >= 0",
