@@ -1,5 +1,6 @@
 """What a written unit means. The grammar reads its syntax; Pint is asked about single names only."""
 
+import json
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, lru_cache
@@ -8,9 +9,12 @@ from typing import Any
 
 from pgnn_dsl.diagnostics.codes import Code
 from pgnn_dsl.diagnostics.diagnostic import Fault, did_you_mean
-from pgnn_dsl.semantics.units import ONE, TEMPERATURE, Unit
+from pgnn_dsl.semantics.units import ONE, Unit
 from pgnn_dsl.syntax import nodes
 
+Answer = dict[str, Any]
+
+_FOLDER = files("pgnn_dsl.semantics")
 _CURRENCY_SIGNS = str.maketrans({"$": "USD", "€": "EUR", "£": "GBP"})
 _AMBIGUOUS = {
     "ppt": "write `g/kg` for parts per thousand, or `1e-12` for parts per trillion",
@@ -81,6 +85,21 @@ def _hint(name: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _look_up(name: str) -> Unit | None:
+    answer = _everyday_answers().get(name) or ask_pint(name)
+    if answer is None:
+        return None
+    dimensions = tuple((base, Fraction(power)) for base, power in answer["dimensions"].items())
+    scale, zero = Fraction(answer["scale"]), Fraction(answer.get("zero", 0))
+    return Unit(dimensions, scale, zero, ((name, Fraction(1)),), is_interval="is_interval" in answer)
+
+
+@cache
+def _everyday_answers() -> dict[str, Answer]:
+    """Pint takes half a second to start, so its answers for common names are kept. A test rewrites them."""
+    return json.loads((_FOLDER / "everyday_units.json").read_text(encoding="utf-8"))
+
+
+def ask_pint(name: str) -> Answer | None:
     # Words may have a capital or a plural. Symbols may not: `mVs` and `kms` are products.
     symbol = name.translate(_CURRENCY_SIGNS)
     # Words may have a capital or a plural. Symbols may not: `mVs` and `kms` are products.
@@ -91,11 +110,15 @@ def _look_up(name: str) -> Unit | None:
         return None
     registry = _registry()
     found = registry.Unit(registry.UnitsContainer({canonical: 1}))
-    dimensions = tuple(sorted((base, Fraction(power)) for base, power in found.dimensionality.items()))
-    scale = Fraction(registry.get_root_units(found, check_nonmult=False)[0])
-    zero = registry.Quantity(Fraction(0), found).to_root_units().magnitude if dimensions == TEMPERATURE else 0
-    names = ((name, Fraction(1)),)
-    return Unit(dimensions, scale, Fraction(zero), names, is_interval=canonical.startswith("delta_"))
+    answer: Answer = {
+        "dimensions": {base: str(Fraction(power)) for base, power in sorted(found.dimensionality.items())},
+        "scale": str(Fraction(registry.get_root_units(found, check_nonmult=False)[0])),
+    }
+    if canonical.startswith("delta_"):
+        answer["is_interval"] = True
+    elif zero := registry.Quantity(Fraction(0), found).to_root_units().magnitude:
+        answer["zero"] = str(zero)
+    return answer
 
 
 def _canonical(name: str) -> str | None:
@@ -119,10 +142,10 @@ def _pint_names() -> dict[str, None]:
 
 @cache
 def _registry() -> Any:
-    import pint  # As slow to load as SymPy, so only for a file that has units.
+    import pint
 
     # Started empty, it does not work out every unit in advance, which would double the time.
     registry: Any = pint.UnitRegistry(None, non_int_type=Fraction, on_redefinition="ignore")
-    for definitions in (files("pint") / "default_en.txt", files("pgnn_dsl.semantics") / "units.txt"):
+    for definitions in (files("pint") / "default_en.txt", _FOLDER / "units.txt"):
         registry.load_definitions(str(definitions))
     return registry

@@ -76,12 +76,12 @@ def test_a_misspelt_path_gets_a_suggestion(check):
     assert "`good.pgc`" in check("goood.pgc")[2]
 
 
-def test_torch_is_never_imported_and_pint_only_for_units(tmp_path):
-    (tmp_path / "plain.pgc").write_text("x <= 1")
+def test_torch_is_never_imported_and_pint_only_for_a_rare_unit(tmp_path):
+    (tmp_path / "rare.pgc").write_text("x <= 1 [furlong]")
     script = """
 import sys
 from pgnn_dsl.cli.main import main
-assert main(["check", sys.argv[1]]) == 0 and "pint" not in sys.modules
-assert main(["check", "lake_energy"]) == 0 and "torch" not in sys.modules
+assert main(["check", "lake_energy"]) == 0 and "pint" not in sys.modules
+assert main(["check", sys.argv[1]]) == 0 and "torch" not in sys.modules
 """
-    assert subprocess.run([sys.executable, "-c", script, tmp_path / "plain.pgc"]).returncode == 0
+    assert subprocess.run([sys.executable, "-c", script, tmp_path / "rare.pgc"]).returncode == 0

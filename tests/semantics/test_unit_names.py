@@ -1,7 +1,11 @@
+import json
 import math
+import os
+from pathlib import Path
 
 import pytest
 
+from pgnn_dsl.semantics import unit_names
 from tests.checking import codes, only_diagnostic, reviewed
 
 # A spelling, and what one of it is in plain units.
@@ -23,6 +27,21 @@ kUSD | 1000 USD;  $/MWh | 0.001 USD/kWh;  M€ | 1e6 EUR;  £ | 1 GBP;  JPY/day 
 veh/h | 1 1/h;  people/km^2 | 1 1/km^2;  molecule cm-3 | 1e6 m^-3;  cells/mL | 1e6 m^-3;  mm/cycle | 1 mm
 degC/km | 1 K/km;  J/(kg °C) | 1 J/(kg K);  delta_degF | 0.5555555555555556 K;  Δ°C | 1 K;  deg K | 1 K
 """
+
+
+EVERYDAY = """m km cm mm um μm nm angstrom Å s ms min h hr d day days yr year kg g mg ug μg t K degK degC
+°C degF delta_degC mol mmol umol L mL ha N kN Pa hPa kPa MPa GPa bar mbar atm J kJ MJ eV Wh kWh MWh W
+kW MW V mV kV A mA Ah C ohm mohm S T Hz rad deg degree % percent ppm psu pu veh USD EUR meter second kelvin"""
+
+
+def test_the_kept_answers_are_those_of_pint():
+    """After changing the names or their definitions, run with REWRITE=1."""
+    path = Path(unit_names.__file__).with_name("everyday_units.json")
+    answers = {name: unit_names.ask_pint(name) for name in EVERYDAY.split()}
+    if os.environ.get("REWRITE"):
+        rows = (json.dumps({name: each}, ensure_ascii=False)[1:-1] for name, each in answers.items())
+        path.write_text("{\n" + ",\n".join(rows) + "\n}\n", encoding="utf-8")
+    assert json.loads(path.read_text(encoding="utf-8")) == answers
 
 
 def value_in(literal, unit):
