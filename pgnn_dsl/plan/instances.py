@@ -15,6 +15,8 @@ def kept_instances(
     program: Program, residual: Expr, condition: Expr, masked: frozenset[str]
 ) -> tuple[Expr, Expr]:
     """Where there is an instance, and where it is NaN because one of its conditions reads a NaN."""
+    if not masked and not any(isinstance(part, Compare | Reduce) for part in parts(residual, condition)):
+        return condition, FALSE
     compares_nan = meets_nan()
 
     def averages_nothing(part: Expr) -> Expr:

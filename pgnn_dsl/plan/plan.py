@@ -31,7 +31,7 @@ from pgnn_dsl.semantics.expressions import (
 )
 from pgnn_dsl.semantics.program import Constraint, Program
 from pgnn_dsl.semantics.subscripts import Access
-from pgnn_dsl.syntax.limits import deep_recursion
+from pgnn_dsl.syntax.limits import deep_recursion, without_collection
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +97,7 @@ class Plan:
 
 
 def make_plan(program: Program, constraint: Constraint, masked: frozenset[str] = frozenset()) -> Plan:
-    with deep_recursion():
+    with deep_recursion(), without_collection():
         bounds = Bounds(program)
         written = [transform(each, _spelled_out) for each in (constraint.residual, constraint.condition)]
         bounded = bounds.bind(constraint.indices, written[0], written[1], is_outermost=True)

@@ -1,5 +1,6 @@
 """`diff(u, x)` where `x` is an input: pointwise derivatives by autograd."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -84,6 +85,8 @@ class Derivatives:
             if self._graphs[name].reaches(self._raw[variable]):
                 self._require_pointwise(name, variable)
                 continue
+            if len(self._physical(name)) < math.prod(self._layout.batch_of([variable])):
+                continue  # All points share it, so it is a constant.
             connected = [graph for graph in self._graphs.values() if graph.reaches(self._raw[variable])]
             if connected and (
                 any(graph.reaches(self._raw[name]) for graph in connected) or self._is_level(name, variable)

@@ -200,3 +200,10 @@ def test_batch_norm_is_refused_once_training_resumes():
         law(u=model(x), x=x)
     with pytest.raises(pgnn_dsl.InputError, match="other points"):
         law(u=model.train()(x), x=x)
+
+
+def test_a_shared_input_is_a_constant_without_any_model():
+    x = points(5)
+    assert_equal(residuals("var k, x\ndiff(k * sin(x), x) = 0", k=2.0, x=x), 2 * x.cos())
+    with pytest.raises(pgnn_dsl.InputError, match="not computed from"):
+        residuals("var u, x\ndiff(u, x) = 0", u=x[0].detach(), x=x[0])

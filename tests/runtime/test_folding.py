@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from pgnn_dsl import masked
+from pgnn_dsl import InputError, masked
 from tests.plan.helpers import NAN, assert_equal, gradient, laws, residuals
 
 GRAPH = "var f[line], p[bus]\nvar src[line], dst[line]: index(bus)\n"
@@ -124,3 +124,35 @@ def test_no_more_operations_than_by_hand(text, operations):
     with Recorder() as recorder:
         law(inputs)
     assert recorder.operations == operations.split()
+
+
+@pytest.mark.parametrize("reduction", REDUCTIONS[:3])
+def test_a_graph_without_lines(reduction):
+    law, inputs = laws(f"{GRAPH}{reduction} = p[bus] over bus"), graph(0, 3)
+    if reduction.startswith("sum"):
+        assert_equal(law(inputs), inputs["p"].square().mean())
+        assert law.report(inputs)["c1"].violated == 3
+    else:
+        with pytest.raises(InputError, match="`line` has 0 points"):
+            law(inputs)
+
+
+@pytest.mark.parametrize("reduction", REDUCTIONS)
+def test_an_empty_batch(reduction):
+    law, inputs = laws(f"{GRAPH}{reduction} = p[bus] over bus where p[bus] > 0"), graph(6, 3)
+    assert law(inputs, p=torch.ones(0, 3)) == 0
+    assert law.residuals(inputs, p=torch.ones(0, 3))["c1"].shape == (0, 3)
+    assert law.report(inputs, p=torch.ones(0, 3))["c1"].count == 0
+
+
+@pytest.mark.parametrize("reduction", REDUCTIONS)
+def test_second_derivatives_and_vmap(reduction):
+    law, inputs = laws(f"{GRAPH}{reduction} = sqrt(p[bus]) over bus where p[bus] > 0"), graph(6, 4)
+    p = torch.tensor([[0.5, -1.0, 2.0, 1.5], [1.0, 0.3, -2.0, 0.7]], dtype=torch.float64, requires_grad=True)
+
+    def penalty(p):
+        return law(inputs, p=p)
+
+    assert torch.autograd.gradgradcheck(penalty, p, fast_mode=True)
+    one_by_one = torch.stack([torch.autograd.grad(penalty(each), each)[0] for each in p])
+    assert_equal(torch.func.vmap(torch.func.grad(penalty))(p), one_by_one)
