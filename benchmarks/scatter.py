@@ -1,18 +1,20 @@
-"""A balance at every bus of a random grid, at two sizes: `python -m benchmarks.scatter`.
+"""A balance at every bus of a grid, at two sizes: `python -m benchmarks.scatter`.
 
-Times are medians of the penalty and its gradient in float32. Memory is the peak of what one such step
-allocates through torch and NumPy, beyond its inputs.
+A step is the penalty and its gradient, in float32 on one thread. Its time is the least CPU time of 30, and
+its memory the peak of what it allocates through torch and NumPy, beyond its inputs and any cached workspace.
+The lines join buses whose numbers are near, or any two, which outgrows the processor's cache.
 """
 
+import time
+import timeit
 import tracemalloc
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, product
 
 import torch
 from torch.profiler import ProfilerActivity, profile
 
 import pgnn_dsl
-from benchmarks.timing import side_by_side
 
 LAW = """
 var theta[bus], injection[bus], reactance[line]
@@ -26,15 +28,16 @@ balance: injection[bus] =
 SIZES = (100_000, 1_000_000)  # Lines; there are half as many buses.
 
 
-def grid(lines):
+def grid(lines, is_local):
     torch.manual_seed(0)
     buses = lines // 2
+    src = torch.arange(lines) // 2 if is_local else torch.randint(buses, (lines,))
     return {
         "theta": torch.randn(buses, requires_grad=True),
         "injection": torch.randn(buses),
         "reactance": 0.5 + torch.rand(lines),
-        "src": torch.randint(buses, (lines,)),
-        "dst": torch.randint(buses, (lines,)),
+        "src": src,
+        "dst": (src + torch.randint(1, 1000 if is_local else buses, (lines,))) % buses,
     }
 
 
@@ -60,22 +63,25 @@ def peak_bytes(function):
 
 
 def main():
+    torch.set_num_threads(1)
     penalties = {"by hand": by_hand} | {
         name: pgnn_dsl.loads(LAW, backend=name) for name in ("torch", "fused")
     }
-    grids = {lines: grid(lines) for lines in SIZES}
     small, large = SIZES
-    print(
-        f"| Back end | {small:,} lines | {large:,} lines | Time ratio | Memory ratio |\n|---|---|---|---|---|"
-    )
-    for name, penalty in penalties.items():
+    print(f"| Buses joined | Back end | {small:,} lines | {large:,} lines | Time ratio | Memory ratio |")
+    print("|---" * 6 + "|")
+    for joined, (name, penalty) in product(("near", "any"), penalties.items()):
+        grids = {lines: grid(lines, joined == "near") for lines in SIZES}
         steps = {lines: partial(step, penalty, inputs) for lines, inputs in grids.items()}
         torch.testing.assert_close(steps[large](), step(by_hand, grids[large]))
-        times = side_by_side(steps, seconds=1.5)
+        times = {
+            lines: min(timeit.repeat(each, timer=time.process_time, number=1, repeat=30))
+            for lines, each in steps.items()
+        }
         peaks = {lines: peak_bytes(each) for lines, each in steps.items()}
         cells = [f"{1e3 * times[lines]:.2f} ms, {peaks[lines] / 1e6:.1f} MB" for lines in SIZES]
         ratios = [f"{each[large] / each[small]:.1f}" for each in (times, peaks)]
-        print(f"| {' | '.join([name, *cells, *ratios])} |")
+        print(f"| {' | '.join([joined, name, *cells, *ratios])} |")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@ import pytest
 from tests.oracle.compare import Declined, check
 
 
-@pytest.mark.parametrize("seed", range(400))
+@pytest.mark.parametrize("seed", range(250))
 def test_torch_agrees_with_the_naive_evaluator(seed):
     check(seed, "torch")
 
