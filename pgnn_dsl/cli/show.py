@@ -15,8 +15,7 @@ def register(subparsers: "argparse._SubParsersAction[Any]") -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pgnn_dsl.diagnostics.diagnostic import Fault
-    from pgnn_dsl.diagnostics.errors import CheckError
+    from pgnn_dsl.diagnostics.errors import as_check_error
     from pgnn_dsl.semantics.checker import check
     from pgnn_dsl.show.latex import Latex
     from pgnn_dsl.show.methods import methods
@@ -25,10 +24,8 @@ def run(args: argparse.Namespace) -> int:
     from pgnn_dsl.syntax.bundle import Bundle
     from pgnn_dsl.syntax.files import find_source
 
-    try:
+    with as_check_error():
         bundle = Bundle(find_source(args.file))
-    except Fault as fault:
-        raise CheckError([fault.diagnostic]) from None
     if args.form == "torch":
         text = as_torch(check(bundle))
     else:

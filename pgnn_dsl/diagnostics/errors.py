@@ -1,8 +1,9 @@
 """The exceptions that users see."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from pgnn_dsl.diagnostics.diagnostic import Diagnostic
+from pgnn_dsl.diagnostics.diagnostic import Diagnostic, Fault
 from pgnn_dsl.diagnostics.render import render_all
 
 
@@ -27,3 +28,12 @@ class InputError(Error):
 
 class ProjectionError(Error):
     """No point that obeys the constraints was found."""
+
+
+@contextmanager
+def as_check_error() -> Iterator[None]:
+    """For a fault that is found before checking starts, as in a file that cannot be read."""
+    try:
+        yield
+    except Fault as fault:
+        raise CheckError([fault.diagnostic]) from None

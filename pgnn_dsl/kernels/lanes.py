@@ -1,7 +1,7 @@
 """Writes LLVM instructions on vectors, and the loops around them."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from llvmlite import ir
@@ -65,7 +65,7 @@ class Lanes(ir.IRBuilder):
         return self.zext(self.bitcast(mask, ir.IntType(self.width)), INT)
 
     def nonzero(self, values: Value) -> Value:
-        return self.fcmp_unordered("!=", values, self.zeros)
+        return self.fcmp_unordered("!=", values, values.type(None))
 
     def to(self, value: Value, element: Value) -> Value:
         """In another precision."""
@@ -158,18 +158,35 @@ class Lanes(ir.IRBuilder):
             self.write(address, initial)
         return address
 
-    @contextmanager
-    def loop(self, start: Value, stop: Value, step: int = 1) -> Iterator[Value]:
+    def loop(self, start: Value, stop: Value, step: int = 1) -> AbstractContextManager[Value]:
         """Afterwards the counter is the first value that was not below `stop`."""
+        return self._while(
+            start,
+            lambda counter: self.icmp_signed("<", counter, stop),
+            lambda counter: self.add(counter, INT(step), flags=["nsw"]),
+        )
+
+    @contextmanager
+    def each_lane(self, mask: Value) -> Iterator[Value]:
+        """A loop over the numbers of the lanes in the mask."""
+        with self._while(
+            self.bits(mask),
+            lambda left: self.icmp_unsigned("!=", left, INT(0)),
+            lambda left: self.and_(left, self.sub(left, INT(1))),
+        ) as left:
+            yield self.cttz(left, BIT(1))
+
+    @contextmanager
+    def _while(self, start: Value, goes_on: Callable, following: Callable) -> Iterator[Value]:
         before, (test, body, after) = self.block, (self.append_basic_block() for _ in range(3))
         self.branch(test)
         self.position_at_end(test)
-        counter = self.phi(INT)
-        counter.add_incoming(start, before)
-        self.cbranch(self.icmp_signed("<", counter, stop), body, after)
+        state = self.phi(INT)
+        state.add_incoming(start, before)
+        self.cbranch(goes_on(state), body, after)
         self.position_at_end(body)
-        yield counter
-        counter.add_incoming(self.add(counter, INT(step), flags=["nsw"]), self.block)
+        yield state
+        state.add_incoming(following(state), self.block)
         self.branch(test)
         self.position_at_end(after)
 

@@ -75,7 +75,8 @@ class Memory:
         b, array = self.lanes, self.design.by_source[source(access)]
         pointer = self.pointers[array.source, is_gradient]
         element = DOUBLE if array.home is Home.SHARED else b.real
-        put = b.write if array.home is Home.STORED and not is_gradient else b.increase
+        is_assigned = array.home is Home.STORED and not is_gradient
+        put = b.write if is_assigned else b.increase
         if array.is_shared_number:
             b.increase(pointer, b.to(values, DOUBLE))
         elif self._is_transposed(array):
@@ -92,7 +93,7 @@ class Memory:
             offsets, numbers = b.variable(offset.type(None)), b.variable(b.all(0.0, element))
             b.write(offsets, offset)
             b.write(numbers, b.to(values, element))
-            with b.loop(INT(0), b.intrinsic("smin", spot.count, INT(b.width))) as lane:
+            with b.each_lane(spot.active if is_assigned else b.nonzero(values)) as lane:
                 address = b.at(pointer, b.read(b.at(offsets, lane, INT), INT), element)
                 put(address, b.read(b.at(numbers, lane, element), element))
 

@@ -69,6 +69,14 @@ class Plan:
     def counts_points(self) -> bool:
         return any(isinstance(part, Position) for part in parts(self.residual, self.keep))
 
+    @cached_property
+    def exceeds_float32(self) -> bool:
+        """Whether it has a constant that float32 would turn into 0 or infinity."""
+        sizes = (
+            abs(part.p / part.q) for part in parts(self.penalty, self.keep) if part.is_Rational and part.p
+        )
+        return not all(2.0**-126 < size < 2.0**127 for size in sizes)
+
     def ranges(self, sizes: Sizes) -> tuple[range, ...]:
         """Of its loops, for axes of these lengths."""
         for axis in self.axes:

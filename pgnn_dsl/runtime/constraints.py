@@ -63,7 +63,8 @@ class Constraints(torch.nn.Module):
     def forward(self, inputs: Inputs = None, /, **named: Any) -> Tensor:
         if torch.compiler.is_compiling():
             return self._compiled("total", merged(inputs, named))
-        return self.bind(inputs, **named).total()
+        # Module finds a submodule slowly, by way of an AttributeError.
+        return self.evaluator.bind(merged(inputs, named), self._modules["params"]).total()
 
     def terms(self, inputs: Inputs = None, /, **named: Any) -> dict[str, Tensor]:
         """Each constraint's term, before its weight."""
@@ -102,9 +103,7 @@ class Constraints(torch.nn.Module):
 
     def bind(self, inputs: Inputs = None, /, **named: Any) -> Call:
         """The inputs, checked and converted once, for code that needs several results from them."""
-        return self.evaluator.bind(
-            named if inputs is None else merged(inputs, named), self._modules["params"]
-        )
+        return self.evaluator.bind(merged(inputs, named), self.params)
 
     def _compiled(self, result: str, given: dict[str, Any]) -> Any:
         from pgnn_dsl.runtime.compiled import traced  # It imports the compiler, which takes a second.

@@ -1,15 +1,13 @@
 """`load` and `loads`."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
-from pgnn_dsl.diagnostics.diagnostic import Fault
-from pgnn_dsl.diagnostics.errors import CheckError, InputError
+from pgnn_dsl.diagnostics.errors import InputError, as_check_error
 from pgnn_dsl.diagnostics.source import Source, Span
 from pgnn_dsl.runtime.constraints import Constraints
 from pgnn_dsl.runtime.schedule import Backend
@@ -35,7 +33,7 @@ def load(
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"`load` takes a path or the name of a bundled file, not {type(path).__name__}")
-    with _as_check_error():
+    with as_check_error():
         source = find_source(path if isinstance(path, str) else Path(path))
     return Constraints(Bundle(source), constants or {}, functions or {}, normalized or {}, backend)
 
@@ -51,14 +49,6 @@ def loads(
     """The laws in this text. The options are those of `load`."""
     if not isinstance(text, str):
         raise InputError(f"`loads` takes the laws as a str, not {type(text).__name__}; `load` reads a file")
-    with _as_check_error():
+    with as_check_error():
         check_size(len(text.encode(errors="replace")), Span(Source(""), 0, 0))
     return Constraints(Bundle(Source(text)), constants or {}, functions or {}, normalized or {}, backend)
-
-
-@contextmanager
-def _as_check_error() -> Iterator[None]:
-    try:
-        yield
-    except Fault as fault:
-        raise CheckError([fault.diagnostic]) from None

@@ -11,14 +11,12 @@ from pgnn_dsl.plan.forms import mask_of, source
 from pgnn_dsl.plan.plan import Plan
 from pgnn_dsl.runtime.layout import Layout
 from pgnn_dsl.runtime.lowering import Source
-from pgnn_dsl.semantics.expressions import parts
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.semantics.subscripts import Index
 
 Backend = Literal["auto", "torch", "fused"]
 
 CPU = torch.device("cpu")
-_FLOAT32 = torch.finfo(torch.float32)
 _FLOAT32_INTEGERS = 1 << 24
 
 
@@ -64,11 +62,12 @@ class Schedule:
         is_double = torch.float64 in floats or (not floats and None in real)
         self.result_dtype = torch.float64 if is_double else torch.float32
         self.epsilon = max(torch.finfo(dtype).eps for dtype in floats or [torch.float64])
-        # Large integers, such as times in seconds, would lose digits in float32.
+        # Large integers, such as times in seconds or the positions on a long axis, lose digits in float32.
+        is_long = max(layout.sizes.values(), default=0) > _FLOAT32_INTEGERS
         needs_double = (
             torch.int32 in real
             or torch.int64 in real
-            or any(_exceeds_float32(each, layout) for each in plans)
+            or any(plan.exceeds_float32 or (is_long and plan.counts_points) for plan in plans)
         )
         self.dtype = torch.float64 if needs_double else self.result_dtype
         ready = {"real": self.dtype, "bool": torch.bool, "index": False}  # Indices are checked in every call.
@@ -85,10 +84,3 @@ def _derivatives(tasks: list[Task]) -> list[Source]:
     return list(
         dict.fromkeys(source(each) for task in tasks for each in task.plan.constraint.accesses if each.by)
     )
-
-
-def _exceeds_float32(plan: Plan, layout: Layout) -> bool:
-    if plan.counts_points and max(layout.sizes.values(), default=0) > _FLOAT32_INTEGERS:
-        return True
-    numbers = (abs(part.p / part.q) for part in parts(plan.penalty, plan.keep) if part.is_Rational and part.p)
-    return not all(_FLOAT32.tiny < number < _FLOAT32.max for number in numbers)

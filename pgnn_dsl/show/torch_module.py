@@ -4,8 +4,7 @@ import ast
 from functools import cache
 from pathlib import Path
 
-from pgnn_dsl.plan.plan import Plan, make_plan
-from pgnn_dsl.semantics.expressions import parts
+from pgnn_dsl.plan.plan import make_plan
 from pgnn_dsl.semantics.program import Constraint, Program
 from pgnn_dsl.show.listing import Names
 from pgnn_dsl.show.torch_function import Function
@@ -30,7 +29,6 @@ _IMPORTS = {
     "torch": "\nimport torch",
     "Tensor": "from torch import Tensor",
 }
-_FLOAT32 = 2.0**-126, (2 - 2.0**-23) * 2.0**127
 
 
 def as_torch(program: Program) -> str:
@@ -77,13 +75,8 @@ def _tables(program: Program, functions: dict[str, Function]) -> dict[str, objec
         "EXTERNS": program.externs,
         "DERIVATIVES": tuple(dict.fromkeys(access.name for access in accesses if access.by)),
         "DIMS": max((function.dims for function in functions.values()), default=1),
-        "NEEDS_FLOAT64": any(map(_exceeds_float32, plans)),
+        "NEEDS_FLOAT64": any(plan.exceeds_float32 for plan in plans),
     }
-
-
-def _exceeds_float32(plan: Plan) -> bool:
-    sizes = (abs(part.p / part.q) for part in parts(plan.penalty, plan.keep) if part.is_Rational and part.p)
-    return not all(_FLOAT32[0] < size < _FLOAT32[1] for size in sizes)
 
 
 @cache
