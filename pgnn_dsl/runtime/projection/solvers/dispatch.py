@@ -6,6 +6,7 @@ import numpy as np
 
 from pgnn_dsl.runtime.projection.solvers.box import Box
 from pgnn_dsl.runtime.projection.solvers.chain import order_chains
+from pgnn_dsl.runtime.projection.solvers.dual import is_small, take_in
 from pgnn_dsl.runtime.projection.solvers.homotopy import follow
 from pgnn_dsl.runtime.projection.solvers.knapsack import has_one_row, share_out
 from pgnn_dsl.runtime.projection.solvers.newton import DOUBTFUL, FAILED, SOLVED, Effort, descend
@@ -29,6 +30,7 @@ def solve(system: System, solution: Solution) -> Array:
     solved = box.solve(solution)
     solved = solved | solve_some(share_out, system, solution, has_one_row(system, box))
     solved = solved | solve_some(order_chains, system, solution, ~solved)
+    solved = solved | solve_some(partial(_in_batches, take_in), system, solution, ~solved & is_small(system))
     return solved | solve_some(partial(_in_batches, _generally), system, solution, ~solved)
 
 

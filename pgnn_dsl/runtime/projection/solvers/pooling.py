@@ -1,18 +1,9 @@
 """The two loops over chains that NumPy cannot do in linear time."""
 
-from collections.abc import Callable
-
-import numba
 import numpy as np
 
+from pgnn_dsl.runtime.projection.solvers.compiling import compiled
 from pgnn_dsl.runtime.projection.system import Array
-
-
-def _compiled(function: Callable) -> Callable:
-    try:
-        return numba.njit(function, cache=True, error_model="numpy")
-    except RuntimeError:  # No folder for its cache can be written.
-        return numba.njit(function, error_model="numpy")
 
 
 def walk(sources: Array, targets: Array, count: int) -> tuple[Array, Array]:
@@ -32,7 +23,7 @@ def walk(sources: Array, targets: Array, count: int) -> tuple[Array, Array]:
     return order, leaving[order]
 
 
-@_compiled
+@compiled
 def _follow(firsts: Array, leaving: Array, targets: Array, order: Array) -> int:
     length = 0
     for variable in firsts:
@@ -50,7 +41,7 @@ def pool(values: Array, weights: Array, is_last: Array) -> Array:
     return np.repeat(means[:count], np.diff(ends[:count], prepend=-1))
 
 
-@_compiled
+@compiled
 def _pool(values: Array, weights: Array, is_last: Array, means: Array, totals: Array, ends: Array) -> int:
     count = first = 0
     for k in range(len(values)):
