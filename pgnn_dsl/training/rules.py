@@ -7,11 +7,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+INTERVAL = 20  # Steps between measurements.
 SETTLING = 60  # Steps in which a fresh model's gradients change by orders of magnitude.
 
 _SMOOTHING = 0.3
 _BALANCED_SMOOTHING = 0.1
-_START, _FLOOR, _CEILING = 0.3, 0.5, 10.0
+_START = 0.3  # Starting low lets the data pull the model away from the laws' trivial solutions.
+_CEILING = 10.0
 _SLOWING = 1000  # Steps after which the multiplier grows as the square root of time.
 _EXCESS = 3.0  # A penalty of this many data losses shows that the data has room to spare.
 _MOST_GROWTH = 3.0
@@ -42,27 +44,31 @@ class Progress:
     step: int
     elapsed: int  # Steps since the last measurement.
     excess: float  # The weighted penalty, in data losses.
+    is_stationary: bool  # The penalty's gradient cancels most of the data's.
 
 
 def balanced(track: Track, progress: Progress) -> None:
     """The constraint pulls as hard as the data."""
-    is_settled = progress.step >= SETTLING
-    track.weight = _toward(track.weight, track.balance, _BALANCED_SMOOTHING if is_settled else 1)
+    if progress.step < SETTLING:
+        track.weight = _START * track.balance
+    else:
+        track.weight = _toward(track.weight, track.balance, _BALANCED_SMOOTHING)
 
 
 def lagrangian(track: Track, progress: Progress) -> None:
     """Normalised dual ascent: the multiplier starts low, and rises for as long as there are violations.
 
-    Starting low lets the data pull the model away from the laws' trivial solutions. At a stationary point
-    the weight equals `ratio`, which is below the ceiling, so a point that violates the law is never final.
+    As in the method of multipliers, it leaps once the model has converged for the present weights. There the
+    weight equals `ratio`, which is below the ceiling.
     """
     if progress.step < SETTLING or not track.rate:
         track.weight = _START * track.balance
         track.rate = track.weight / SETTLING
         return
     ascent = track.rate * progress.elapsed / math.sqrt(1 + progress.step / _SLOWING)
-    growth = min(math.sqrt(progress.excess / _EXCESS), _MOST_GROWTH) ** (progress.elapsed / 20)
-    raised = max(track.weight + ascent, track.weight * growth, _FLOOR * track.balance)
+    growth = max(min(math.sqrt(progress.excess / _EXCESS), _MOST_GROWTH), 2 if progress.is_stationary else 1)
+    growth **= min(progress.elapsed / INTERVAL, 1)
+    raised = max(track.weight + ascent, track.weight * growth, track.balance)
     track.weight = min(raised, _CEILING * track.ratio)
 
 

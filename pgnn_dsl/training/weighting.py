@@ -3,15 +3,17 @@
 import math
 from collections.abc import Iterable
 from dataclasses import astuple
+from typing import Any
 
 import torch
+import torch._functorch.config
 from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.training.measuring import Step
-from pgnn_dsl.training.rules import RULES, SETTLING, Progress, Track
+from pgnn_dsl.training.rules import INTERVAL, RULES, SETTLING, Progress, Track
 
-_INTERVAL, _EARLY_INTERVAL = 20, 3
+_EARLY_INTERVAL = 3
 _JUMP = 100  # A term that grows by this factor is measured at once.
 _LARGEST = 1e37  # So that a weight is finite in float32.
 
@@ -21,6 +23,7 @@ class Weighting(torch.nn.Module):
 
     def __init__(self, rule: str, initial: dict[str, float]) -> None:
         super().__init__()
+        _allow_repeated_backward()
         self.rule, self._initial = rule, initial
         self._tracks = {name: Track(weight) for name, weight in initial.items()}
         self._steps = self._measured_at = 0
@@ -49,7 +52,7 @@ class Weighting(torch.nn.Module):
 
     def _is_due(self, terms: list[float]) -> bool:
         # A measurement costs a backward pass for each term.
-        interval = (_EARLY_INTERVAL if self._steps < SETTLING else _INTERVAL) * (1 + len(terms) // 10)
+        interval = (_EARLY_INTERVAL if self._steps < SETTLING else INTERVAL) * (1 + len(terms) // 10)
         return (
             not self._steps
             or self._steps - self._measured_at >= interval
@@ -60,13 +63,10 @@ class Weighting(torch.nn.Module):
         data_norm = step.gradient_norm(step.data_loss, parameters)
         if 0 < data_norm < math.inf:
             self._data_norm = data_norm
-        tracks = self._tracks.items()
-        penalty = sum(
-            term * track.weight for term, (_, track) in zip(terms, tracks, strict=True) if track.ratio
-        )
-        excess = penalty / data_loss if data_loss > 0 else 0.0
-        progress = Progress(self._steps, self._steps - self._measured_at, excess)
-        for (name, track), term, share in zip(tracks, terms, step.violated_shares(), strict=True):
+        progress = self._progress(step, parameters, data_loss, terms, data_norm)
+        for (name, track), term, share in zip(
+            self._tracks.items(), terms, step.violated_shares(), strict=True
+        ):
             track.level = max(term, track.level / 2)
             norm = step.gradient_norm(step.terms[name], parameters, term) if share and term else 0.0
             if not track.ratio:
@@ -77,6 +77,21 @@ class Weighting(torch.nn.Module):
                 track.observe(self._data_norm / norm, share)
                 RULES[self.rule](track, progress)
         self._measured_at = self._steps
+
+    def _progress(
+        self, step: Step, parameters: list[Tensor], data_loss: float, terms: list[float], data_norm: float
+    ) -> Progress:
+        elapsed, weights = self._steps - self._measured_at, self.weights
+        if self._steps < SETTLING:
+            return Progress(self._steps, elapsed, 0.0, False)
+        penalty = sum(weight * term for weight, term in zip(weights.values(), terms, strict=True))
+        total = step.data_loss + sum(weight * step.terms[name] for name, weight in weights.items())
+        is_stationary = step.gradient_norm(total, parameters) < data_norm / 2
+        return Progress(self._steps, elapsed, penalty / data_loss if data_loss > 0 else 0.0, is_stationary)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        _allow_repeated_backward()
 
     def get_extra_state(self) -> Tensor:
         tracks = (number for track in self._tracks.values() for number in astuple(track))
@@ -96,3 +111,8 @@ class Weighting(torch.nn.Module):
 
     def extra_repr(self) -> str:
         return self.rule
+
+
+def _allow_repeated_backward() -> None:
+    """A compiled graph would overwrite its saved tensors in the first backward pass, and refuse a second."""
+    torch._functorch.config.donated_buffer = False
