@@ -1,4 +1,4 @@
-"""Audits of large files: `python -m benchmarks.audit {parquet,zarr,rows} FOLDER`.
+"""Audits of large files: `python -m benchmarks.audit {parquet,zarr,cluster,rows} FOLDER`.
 
 The data is written to FOLDER on the first run, and used again. Commands are timed as whole processes, with
 their peak resident memory, and each result is checked against hand-written code.
@@ -8,7 +8,6 @@ import argparse
 import inspect
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -55,12 +54,14 @@ def survey(rows):
 
 
 def run(*arguments):
-    """Seconds, peak memory in MB, and the constraints that it prints."""
+    """Seconds, the use of resources, and the constraints that it prints."""
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
     printed = process.stdout.read()
     usage = os.wait4(process.pid, 0)[2]
-    return time.perf_counter() - start, usage.ru_maxrss / 1024, json.loads(printed)["constraints"]
+    return time.perf_counter() - start, usage, json.loads(printed)["constraints"]
 
 
 def require_equal(found, expected):
@@ -75,12 +76,14 @@ def parquet(folder):
         path = folder / f"{rows}-{order}.parquet"
         if not path.exists():
             frame = survey(rows)
-            (frame if order == "sorted" else frame.sample(frac=1, random_state=0)).to_parquet(path, index=False)
+            (frame if order == "sorted" else frame.sample(frac=1, random_state=0)).to_parquet(
+                path, index=False
+            )
         commands = ("-m", "pgnn_dsl", "audit", "lake_density", path, *MAP), ("-c", BY_HAND, path)
-        ours, theirs = zip(*([run(*each) for each in commands] for _ in range(3)), strict=True)
+        ours, theirs = zip(*([run(*each) for each in commands] for _ in range(2)), strict=True)
         require_equal(ours[0][2], theirs[0][2])
-        medians = (statistics.median(each[0] for each in runs) for runs in (ours, theirs))
-        print(f"{rows:>12,} {order:>9}", *(f"{each:>7.2f}s" for each in medians), flush=True)
+        best = (min(each[0] for each in runs) for runs in (ours, theirs))
+        print(f"{rows:>12,} {order:>9}", *(f"{each:>7.2f}s" for each in best), flush=True)
 
 
 def write_store(path):
@@ -93,7 +96,7 @@ def write_store(path):
         day[:] = temperatures(random, depths)
     coords = {"date": pd.date_range("1990-01-01", periods=len(T)), "depth": depths[0]}
     dataset = xr.Dataset({"T": (("date", "lake", "depth"), T)}, coords)
-    dataset.chunk(date=80).to_zarr(path, consolidated=False)
+    dataset.chunk(date=80).to_zarr(path, mode="w", consolidated=False)
     days = {
         "stable": ((-np.diff(rho(day)), 1e-5) for day in T),
         "steady": ((abs(T[day + 1] - T[day]) - 0.1, 0) for day in range(len(T) - 1)),
@@ -102,28 +105,33 @@ def write_store(path):
     for name, residuals in days.items():
         found = np.array([(r.size, (r > tol).sum(), r.max(), r.clip(min=0).sum()) for r, tol in residuals])
         count, violated, _, total = found.sum(0)
-        expected[name] = {"count": count, "violated": violated, "max": found[:, 2].max(), "mean": total / count}
+        expected[name] = {
+            "count": count,
+            "violated": violated,
+            "max": found[:, 2].max(),
+            "mean": total / count,
+        }
     path.with_suffix(".json").write_text(json.dumps(expected))
 
 
-def zarr(folder):
-    from distributed import LocalCluster
-
+def zarr(folder, *options):
     path, laws = folder / "lakes.zarr", folder / "lakes.pgc"
-    if not path.exists():
+    if not path.with_suffix(".json").exists():
         # In a process of its own: a child's peak memory starts at that of its parent.
         subprocess.run([sys.executable, "-m", "benchmarks.audit", "store", folder], check=True)
     laws.write_text(ACROSS_CHUNKS)
-    expected = json.loads(path.with_suffix(".json").read_text())
+    seconds, usage, found = run("-m", "pgnn_dsl", "audit", laws, path, *MAP, *options)
+    require_equal(found, json.loads(path.with_suffix(".json").read_text()))
+    print(f"Equal to the result in memory, after {seconds:.0f} s; the command itself took", end=" ")
+    print(f"{usage.ru_utime + usage.ru_stime:.0f} s of CPU and {usage.ru_maxrss / 1024:.0f} MB")
 
-    def audit(where, *options):
-        seconds, memory, found = run("-m", "pgnn_dsl", "audit", laws, path, *MAP, *options)
-        require_equal(found, expected)
-        print(f"{where}: {seconds:.0f} s, {memory:.0f} MB; equal to the result in memory", flush=True)
 
-    audit("one process")
-    with LocalCluster(n_workers=2, threads_per_worker=1, memory_limit="1GB", dashboard_address="127.0.0.1:0") as cluster:
-        audit("two workers of 1 GB", "--scheduler", cluster.scheduler_address)
+def cluster(folder):
+    from distributed import LocalCluster
+
+    options = {"threads_per_worker": 1, "memory_limit": "1GB", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, **options) as workers:
+        zarr(folder, "--scheduler", workers.scheduler_address)
 
 
 def rows(_):
@@ -157,7 +165,13 @@ def rows(_):
 
 
 if __name__ == "__main__":
-    choices = {"parquet": parquet, "zarr": zarr, "rows": rows, "store": lambda to: write_store(to / "lakes.zarr")}
+    choices = {
+        "parquet": parquet,
+        "zarr": zarr,
+        "cluster": cluster,
+        "rows": rows,
+        "store": lambda to: write_store(to / "lakes.zarr"),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=choices)
     parser.add_argument("folder", type=Path)

@@ -7,7 +7,6 @@ from operator import add
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from pgnn_dsl.audit.dimensions import Matched, match
 from pgnn_dsl.audit.regions import Job, with_gaps
@@ -19,7 +18,7 @@ from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.reports.instances import Field
 from pgnn_dsl.reports.report import Outcome, Report
 from pgnn_dsl.runtime.constraints import Constraints
-from pgnn_dsl.runtime.showing import field_of, labels_by_place, main_input
+from pgnn_dsl.runtime.showing import labels_by_place, main_input, unit_text
 
 MOST_REPAIRED = 20_000_000  # Values, which a repair holds in memory many times over.
 _LONGEST_PROFILE = 1_000_000
@@ -94,7 +93,7 @@ def _worst_profiles(outcome: Outcome, job: Job) -> Field | None:
     boxes = [{dim: range(k, k + 1) for dim, k in zip(dims, place.values(), strict=False)} for place in worst]
     values = np.stack([job.grid.read(source.name, box).ravel() for box in boxes]).astype(float)
     places = {name: np.array([[place[name]] for place in worst]) for name in across}
-    return field_of(source, torch.from_numpy(values), None, places | {along: np.arange(values.shape[1])})
+    return Field(source.name, unit_text(source), values, places | {along: np.arange(values.shape[1])})
 
 
 def _write_repair(

@@ -15,14 +15,14 @@ from pgnn_dsl.audit.survey import Survey
 from pgnn_dsl.data.grids import Grid
 from pgnn_dsl.data.matching import read_inputs
 from pgnn_dsl.plan.plan import make_plan
-from pgnn_dsl.reports.instances import Instances, grid_places
+from pgnn_dsl.reports.instances import Instances, grid_places, place_names
 from pgnn_dsl.reports.labels import label_text
 from pgnn_dsl.reports.plots import MOST_POINTS
 from pgnn_dsl.reports.report import Outcome
 from pgnn_dsl.runtime.constraints import Constraints
 from pgnn_dsl.runtime.evaluator import Evaluator
 from pgnn_dsl.runtime.masks import Masked
-from pgnn_dsl.runtime.reporting import make_report
+from pgnn_dsl.runtime.piecewise import piece_report
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.syntax.limits import deep_recursion
 
@@ -136,16 +136,17 @@ class Job:
             name: self.grid.read(source, box | {dims[a]: at for a, at in fixed.items()})
             for name, (source, fixed) in origins.items()
         }
-        (outcome,) = make_report(evaluator.bind(with_gaps(given), self.laws.params, is_exact=True)).values()
+        (outcome,) = piece_report(evaluator.bind(with_gaps(given), self.laws.params, is_exact=True)).values()
 
         return self._placed(outcome, piece)
 
     def _placed(self, outcome: Outcome, piece: Box) -> Outcome:
         """With a sample of its instances, at their places in the whole."""
         found, points = outcome.instances, {dim: piece[dim] for dim in self.grid.batch}
-        names = list(found.places)[len(found.places) - len(self.ranges) :]
-        for name, (index, whole) in zip(names, self.ranges.items(), strict=True):
-            points[name] = piece[self.grid.dims[index.axis]] if index.axis in self.cuts else whole
+        for name, index in place_names(self.ranges).items():
+            points[name] = (
+                piece[self.grid.dims[index.axis]] if index.axis in self.cuts else self.ranges[index]
+            )
         shape = [*map(len, points.values())]
         violation, is_instance, is_violated = (
             each.reshape(shape) for each in (found.violation, found.is_instance, found.is_violated)

@@ -18,7 +18,6 @@ class Request:
     missing: Sequence[float] = ()  # Values that mark a gap.
     sheet: str | None = None
     client: Any = None  # Of dask.distributed.
-    shows_progress: bool = False
 
 
 @dataclass(frozen=True)

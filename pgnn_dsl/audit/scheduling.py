@@ -17,13 +17,6 @@ from pgnn_dsl.syntax.limits import deep_recursion
 _MOST_AT_ONCE = 4 * REGION  # Elements, so that memory does not grow with the number of cores.
 
 
-def connect(address: str) -> Any:
-    """A client of the cluster whose scheduler is there."""
-    distributed = require("distributed", "files", "using a cluster")
-    with explained(f"cannot reach a Dask scheduler at {address}"):
-        return distributed.Client(address, set_as_default=False)
-
-
 def judge_all(work: Sequence[tuple[Job, Box]], request: Request) -> list[Any]:
     """What `Job.judge` gives for each, in order."""
     jobs = {job.name: job for job, _ in work}
@@ -37,7 +30,6 @@ def judge_all(work: Sequence[tuple[Job, Box]], request: Request) -> list[Any]:
         total=len(tasks),
         desc="Auditing",
         unit="chunk",
-        disable=not request.shows_progress,
         mininterval=0.2 if sys.stderr.isatty() else 10,
     )
     with bar:

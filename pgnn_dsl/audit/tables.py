@@ -1,38 +1,54 @@
 """Audits a long table."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from pgnn_dsl.audit.laws import Laws
 from pgnn_dsl.audit.request import Audit, Request
 from pgnn_dsl.audit.survey import Survey
 from pgnn_dsl.data.cells import is_missing
 from pgnn_dsl.data.files.converting import convert
 from pgnn_dsl.data.files.opening import TableFile, format_of, reading
 from pgnn_dsl.data.matching import Columns, find_columns, read_inputs, require_all
+from pgnn_dsl.data.rows.batches import Batch
 from pgnn_dsl.data.rows.table import Table
 from pgnn_dsl.data.units import Conversion
 from pgnn_dsl.data.values import column_conversion, distinct_cells, typed
 from pgnn_dsl.diagnostics.errors import InputError
-from pgnn_dsl.runtime.constraints import Constraints
-from pgnn_dsl.runtime.rows.module import Rows
+from pgnn_dsl.syntax.limits import deep_recursion
+
+if TYPE_CHECKING:
+    from pgnn_dsl.runtime.rows.module import Rows
 
 
-def audit_table(laws: Constraints, path: Path, file: TableFile, request: Request) -> Audit:
-    columns = find_columns(laws.program, file.header, request.columns, request.by)
-    inputs = read_inputs(laws.program)
-    require_all(
-        [each.name for each in inputs if each.name not in columns.inputs], file.header, columns.used, "column"
+def audit_table(laws: Laws, path: Path, file: TableFile, request: Request) -> Audit:
+    columns, inputs = (
+        find_columns(laws.program, file.header, request.columns, request.by),
+        read_inputs(laws.program),
     )
-    with reading(path):
-        frame = file.read(columns.used)
-    if frame.empty:
-        raise InputError("there are no rows under the header")
-    frame = frame.assign(**{name: _cleaned(frame[name], file, columns, request) for name in columns.used})
-    rows = Rows(laws, frame, columns)
+    missing = [each.name for each in inputs if each.name not in columns.inputs]
+    require_all(missing, file.header, columns.used, "column")
+
+    def indexed() -> Batch:
+        with reading(path):
+            frame = file.read(columns.used)
+        if frame.empty:
+            raise InputError("there are no rows under the header")
+        cleaned = {name: _cleaned(frame[name], file, columns, request) for name in columns.used}
+        return Batch.whole(Table(laws.program, pd.DataFrame(cleaned, copy=False), columns))
+
+    # Loading torch takes as long as indexing ten million rows, and NumPy lets both go on at once.
+    with deep_recursion(), ThreadPoolExecutor(1) as pool:
+        indexing, module = pool.submit(indexed), laws.module
+        from pgnn_dsl.runtime.rows.module import Rows
+
+        rows = Rows(module, indexing.result())
     table, report = rows.whole.table, rows.report()
 
     notes = [f"Read {len(table):,} rows" + _roles(columns) + ".", *_left_out(table)]
@@ -42,7 +58,7 @@ def audit_table(laws: Constraints, path: Path, file: TableFile, request: Request
             notes.append(f"`{name}` could not be checked: {why}.")
     surveys = []
     for source in inputs:
-        column = frame[columns.inputs[source.name]]
+        column = table.frame[columns.inputs[source.name]]
         conversion = column_conversion(column, source.unit) if column.dtype.kind not in "Mm" else Conversion()
         surveys.append(
             Survey.of(source, str(column.name), table.values[source.name], conversion, table.row_name)
@@ -96,7 +112,7 @@ def _left_out(table: Table) -> list[str]:
 
 
 def _write_repair(
-    rows: Rows, path: Path, file: TableFile, output: Path, adjust: Sequence[str]
+    rows: "Rows", path: Path, file: TableFile, output: Path, adjust: Sequence[str]
 ) -> dict[str, tuple[int, float]]:
     table, changes, summary = rows.whole.table, {}, {}
     for name, projected in rows.project(adjust=adjust).items():

@@ -3,12 +3,14 @@
 import argparse
 import json
 import sys
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from pgnn_dsl.data.failures import explained
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.diagnostics.extras import require
+from pgnn_dsl.syntax.limits import without_collection
 
 _STATUS = (
     "Exit status: 0 if the data obeys, 1 if it violates, 2 if it cannot be read or nothing can be checked."
@@ -55,18 +57,16 @@ def _pair(text: str) -> tuple[str, str]:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pgnn_dsl.audit.files import adjusted, audit, load_laws, repair, write_page
-    from pgnn_dsl.audit.request import Request
-    from pgnn_dsl.audit.scheduling import connect
+    with without_collection():
+        _check_outputs(args)
+        from pgnn_dsl.audit.files import audit, repair, write_page
+        from pgnn_dsl.audit.laws import Laws
+        from pgnn_dsl.audit.request import Request
 
-    _check_outputs(args)
-    laws = load_laws(args.laws, _distinct("--const", args.const), args.only)
-    adjust = adjusted(laws, args.adjust) if args.repair else []
-    with ExitStack() as stack:
-        client = stack.enter_context(connect(args.scheduler)) if args.scheduler else None
-        request = Request(
-            _distinct("--map", args.map), args.by, args.missing, args.sheet, client, shows_progress=True
-        )
+        laws = Laws(args.laws, _distinct("--const", args.const), args.only)
+    adjust = laws.adjusted(args.adjust) if args.repair else []
+    with _connected(args.scheduler) if args.scheduler else nullcontext() as client:
+        request = Request(_distinct("--map", args.map), args.by, args.missing, args.sheet, client)
         found = audit(laws, args.data, request)
     # Standard output holds the JSON alone.
     aside = sys.stderr if args.format == "json" else sys.stdout
@@ -81,6 +81,12 @@ def run(args: argparse.Namespace) -> int:
     if args.repair:
         print(repair(laws, found, args.data, request, args.repair, adjust), file=aside)
     return int(not found.report.ok)
+
+
+def _connected(address: str) -> Any:
+    distributed = require("distributed", "files", "using a cluster")
+    with explained(f"cannot reach a Dask scheduler at {address}"):
+        return distributed.Client(address, set_as_default=False)
 
 
 def _distinct(flag: str, pairs: list[tuple[str, str]]) -> dict[str, str]:

@@ -69,7 +69,10 @@ def distinct_cells(column: pd.Series, decimal: str | None = None) -> Distinct:
     if values.dtype.kind in _ORDERED:
         return Distinct(codes, written, values)
     advice = "is text; use numbers or dates, or in pandas an ordered Categorical"
-    return Distinct(codes, written, values, str(CellError(written, values.notna(), advice)))
+    # An accent may be stored in its letter or after it.
+    return Distinct(
+        codes, written, values.str.normalize("NFC"), str(CellError(written, values.notna(), advice))
+    )
 
 
 def column_conversion(column: pd.Series, unit: Unit | None) -> Conversion:

@@ -64,7 +64,11 @@ def field_of(source: Input, values: Tensor, valid: Tensor | None, places: Places
     copied = values.detach().cpu().to(torch.float64, copy=True).numpy()
     if valid is not None:
         copied[~valid.cpu().numpy()] = np.nan
-    return Field(source.name, "" if source.unit is None else str(source.unit), copied, places)
+    return Field(source.name, unit_text(source), copied, places)
+
+
+def unit_text(source: Input) -> str:
+    return "" if source.unit is None else str(source.unit)
 
 
 def _with_field(outcome: Outcome, task: Task, call: Call) -> Outcome:

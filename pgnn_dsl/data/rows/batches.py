@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from pgnn_dsl.data.rows.blocks import Block, arrays_of
-from pgnn_dsl.data.rows.indexing import Indexed
+from pgnn_dsl.data.rows.indexing import Indexed, index_table
 from pgnn_dsl.data.rows.levels import classes
 from pgnn_dsl.data.rows.table import Table
 from pgnn_dsl.semantics.expressions import subscripts_in
@@ -23,6 +23,10 @@ class Batch:
     rows: np.ndarray
     indexed: dict[str, Indexed]
     is_whole: bool = False
+
+    @classmethod
+    def whole(cls, table: Table) -> "Batch":
+        return cls(table, table.rows, index_table(table), is_whole=True)
 
     def __len__(self) -> int:
         return len(self.rows)

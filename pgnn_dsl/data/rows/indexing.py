@@ -1,6 +1,5 @@
 """From a program and a table to a program over rows, with the arrays that it reads."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -13,6 +12,7 @@ from pgnn_dsl.data.rows.points import Points
 from pgnn_dsl.data.rows.rewriting import Rewriter, with_indices
 from pgnn_dsl.data.rows.table import Table
 from pgnn_dsl.diagnostics.errors import InputError
+from pgnn_dsl.reports.instances import place_names
 from pgnn_dsl.semantics.expressions import Read, subscripts_in, transform
 from pgnn_dsl.semantics.program import Axis, Constraint, Input, Program
 from pgnn_dsl.semantics.subscripts import Access, Index, Subscript
@@ -95,10 +95,7 @@ def _along_axes(table: Table, constraint: Constraint, axis: str) -> Indexed:
     places = {
         new: constraint.places[old] for new, old in rewriter.rewritten.items() if old in constraint.places
     }
-    on_axis = Counter(index.axis for index in indices)
-    names = {
-        index.axis if index.axis and on_axis[index.axis] == 1 else index.name: index for index in indices
-    }
+    names = place_names(indices)
     found = Indexed(
         replace(constraint, residual=residual, condition=condition, indices=(rewriter.index,), places=places),
         rewriter.block,

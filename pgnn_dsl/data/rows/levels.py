@@ -82,12 +82,8 @@ class Level:
 class Levels:
     """Of the rows of a table that are present, which `rows` lists."""
 
-    def __init__(
-        self, codes: Mapping[str, np.ndarray], sizes: Mapping[str, int], present: np.ndarray
-    ) -> None:
-        self.rows, self._codes, self._sizes = np.arange(len(present), dtype=NUMBER), codes, sizes
-        if not present.all():
-            self.rows, self._codes = self.rows[present], {axis: each[present] for axis, each in codes.items()}
+    def __init__(self, rows: np.ndarray, codes: Mapping[str, np.ndarray], sizes: Mapping[str, int]) -> None:
+        self.rows, self._codes, self._sizes = rows, codes, sizes
         self._levels: dict[tuple[str, ...], Level] = {}
 
     def __getitem__(self, axes: tuple[str, ...]) -> Level:

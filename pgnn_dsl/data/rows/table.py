@@ -38,6 +38,7 @@ class Table:
         gaps = {columns.keys[name]: ticks.codes == ABSENT for name, ticks in self.ticks.items()}
         gaps |= {columns.inputs[name]: np.isnan(values) for name, values in self.values.items()}
         self.gaps = {column: is_gap for column, is_gap in gaps.items() if is_gap.any()}
+        self.rows = np.arange(len(frame), dtype=NUMBER)
         self._levels: dict[frozenset[str], Levels] = {}
         self._first_rows: dict[tuple, np.ndarray] = {}
         self.noun = "line" if self.index.name == "line" else "row"
@@ -51,8 +52,9 @@ class Table:
         gappy = frozenset(self.gaps).intersection(needed)
         if gappy not in self._levels:
             absent = reduce(or_, (self.gaps[column] for column in gappy), np.zeros(len(self), bool))
-            codes = {name: ticks.codes for name, ticks in self.ticks.items()}
-            levels = Levels(codes, {name: len(ticks) for name, ticks in self.ticks.items()}, ~absent)
+            present = ~absent if gappy else slice(None)
+            codes = {name: ticks.codes[present] for name, ticks in self.ticks.items()}
+            levels = Levels(self.rows[present], codes, {name: len(each) for name, each in self.ticks.items()})
             if self.columns.axes:
                 self._refuse_duplicates(levels)
             self._levels[gappy] = levels
@@ -67,7 +69,7 @@ class Table:
         key = levels, self.in_order(axes)
         level = levels[key[1]]
         if key not in self._first_rows and len(level) < len(levels.rows):
-            self._first_rows[key] = np.arange(len(self), dtype=NUMBER)
+            self._first_rows[key] = self.rows.copy()
             self._first_rows[key][levels.rows] = level.first_row[level.of_row]
         return self._first_rows.get(key)
 
@@ -96,7 +98,7 @@ class Table:
         firsts = self.first_rows(levels, self.columns.axes)
         if firsts is None:
             return
-        later = np.flatnonzero(firsts != np.arange(len(self)))
+        later = np.flatnonzero(firsts != self.rows)
         rows = [firsts[later[0]], later[0]]
         shown = self.frame.iloc[rows, :12].set_axis(self.index[rows].rename(None)).map(label_text)
         others = f" ({len(later):,} rows repeat a point)" * (len(later) > 1)

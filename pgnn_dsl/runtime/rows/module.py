@@ -10,16 +10,16 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pgnn_dsl.data.matching import Columns, find_columns
+from pgnn_dsl.data.matching import find_columns
 from pgnn_dsl.data.rows.batches import Batch
-from pgnn_dsl.data.rows.indexing import index_table, program_over_rows
-from pgnn_dsl.data.rows.levels import NUMBER
+from pgnn_dsl.data.rows.indexing import program_over_rows
 from pgnn_dsl.data.rows.table import Table, with_text_header
 from pgnn_dsl.diagnostics.errors import InputError, ProjectionError
 from pgnn_dsl.reports.report import Report
 from pgnn_dsl.runtime.call import Call
 from pgnn_dsl.runtime.inputs import declared_input, merged
 from pgnn_dsl.runtime.params import Params
+from pgnn_dsl.runtime.piecewise import piece_report
 from pgnn_dsl.runtime.reporting import make_report
 from pgnn_dsl.runtime.rows.feeding import Fed, Feeder
 from pgnn_dsl.runtime.rows.results import by_row, table_report, with_places
@@ -35,10 +35,10 @@ class Rows(torch.nn.Module):
     of that batch.
     """
 
-    def __init__(self, laws: "Constraints", frame: pd.DataFrame, columns: Columns) -> None:
+    def __init__(self, laws: "Constraints", whole: Batch) -> None:
         super().__init__()
         self.laws = laws
-        self._index(frame, columns)
+        self._use(whole)
 
     @classmethod
     def of(
@@ -50,16 +50,16 @@ class Rows(torch.nn.Module):
             raise InputError(f"`columns` must be a dict, such as {{'d': 'depth'}}, not {mapping!r}")
         frame = with_text_header(frame)
         by = [by] if isinstance(by, str) else list(map(str, by))
-        rows = cls(laws, frame, find_columns(laws.program, list(frame.columns), mapping, by))
+        columns = find_columns(laws.program, list(frame.columns), mapping, by)
+        rows = cls(laws, Batch.whole(Table(laws.program, frame, columns)))
         for name, each in rows.whole.indexed.items():
             if not each.block.count:
                 raise InputError(f"`{name}` has no instance: {rows.whole.table.why_no_instance()}")
         return rows
 
-    def _index(self, frame: pd.DataFrame, columns: Columns) -> None:
-        table = Table(self.laws.program, frame, columns)
-        self.whole = Batch(table, np.arange(len(table), dtype=NUMBER), index_table(table), is_whole=True)
-        self.evaluator = self.laws.evaluator.for_program(program_over_rows(table.program, self.whole.indexed))
+    def _use(self, whole: Batch) -> None:
+        self.whole = whole
+        self.evaluator = self.laws.evaluator.for_program(program_over_rows(self.laws.program, whole.indexed))
         self._feeder = Feeder(self.whole)
         self.program = self._feeder.program
 
@@ -82,11 +82,10 @@ class Rows(torch.nn.Module):
     def report(self, inputs: "Inputs" = None, /, **named: Any) -> Report:
         """How often, how badly and where each constraint is violated. Places are the columns' values."""
         fed = self._feeder.feed(merged(inputs, named))
-        pieces = () if self.evaluator.has_derivatives else fed.pieces()
-        reports = [make_report(self._bind(each, is_exact=True)) for each in pieces]
-        return table_report(
-            reports or [make_report(self._bind(fed, is_exact=True))], fed, self.evaluator.scalings
-        )
+        pieces = iter(() if self.evaluator.has_derivatives else fed.pieces())
+        reports = [make_report(self._bind(next(pieces, fed), is_exact=True))]
+        reports += [piece_report(self._bind(each, is_exact=True)) for each in pieces]
+        return table_report(reports, fed, self.evaluator.scalings)
 
     def project(
         self, inputs: "Inputs" = None, /, adjust: Iterable[str] = (), **named: Any
@@ -148,4 +147,4 @@ class Rows(torch.nn.Module):
     def __setstate__(self, state: dict[str, Any]) -> None:
         table = state.pop("_table")
         super().__setstate__(state)
-        self._index(*table)
+        self._use(Batch.whole(Table(self.laws.program, *table)))

@@ -9,13 +9,12 @@ import torch
 from torch import Tensor
 
 from pgnn_dsl.data.rows.batches import Batch
-from pgnn_dsl.data.rows.levels import ABSENT
 from pgnn_dsl.reports.instances import Field, Instances, Places
 from pgnn_dsl.reports.report import Outcome, Report
 from pgnn_dsl.runtime.masks import Masked
 from pgnn_dsl.runtime.rows.feeding import Fed
 from pgnn_dsl.runtime.scaling import Scaling
-from pgnn_dsl.runtime.showing import field_of, main_input
+from pgnn_dsl.runtime.showing import field_of, main_input, unit_text
 from pgnn_dsl.semantics.program import Input
 
 
@@ -78,15 +77,11 @@ def _joined(pieces: Sequence[Outcome], places: Places, labels: Places) -> Outcom
 
 
 def _field(source: Input, fed: Fed, leading: Places, scalings: Mapping[str, Scaling]) -> Field:
-    batch, table = fed.batch, fed.batch.table
-    given = (
-        fed.passed[source.name]
-        if source.name in fed.passed
-        else torch.tensor(batch.of(table.values[source.name]))
-    )
+    batch, table, name = fed.batch, fed.batch.table, source.name
+    codes = {axis: batch.of(table.ticks[axis].codes) for axis in table.in_order(source.axes)}
+    if name not in fed.passed and name not in scalings:
+        return Field(name, unit_text(source), batch.of(table.values[name]), codes)
+    given = fed.passed[name] if name in fed.passed else torch.tensor(batch.of(table.values[name]))
     values, valid = given if isinstance(given, Masked) else (given, None)
-    values = scalings[source.name].restore(values.double()) if source.name in scalings else values
-    codes = {name: batch.of(table.ticks[name].codes) for name in table.in_order(source.axes)}
-    shown = field_of(source, values, valid, {**(leading if values.ndim > 1 else {}), **codes})
-    shown.values[..., [*codes.values()][-1] == ABSENT] = np.nan
-    return shown
+    values = scalings[name].restore(values.double()) if name in scalings else values
+    return field_of(source, values, valid, {**(leading if values.ndim > 1 else {}), **codes})

@@ -1,0 +1,74 @@
+"""The laws of an audit. Checking them needs no torch, which is loaded only when they are evaluated."""
+
+import gc
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pgnn_dsl.data.matching import read_inputs
+from pgnn_dsl.diagnostics.diagnostic import Fault, did_you_mean
+from pgnn_dsl.diagnostics.errors import CheckError, InputError
+from pgnn_dsl.semantics.checker import check
+from pgnn_dsl.semantics.program import Constraint, Program
+from pgnn_dsl.syntax.bundle import Bundle
+from pgnn_dsl.syntax.files import find_source
+from pgnn_dsl.syntax.limits import without_collection
+from pgnn_dsl.syntax.literals import canonical_name
+
+if TYPE_CHECKING:
+    from pgnn_dsl.runtime.constraints import Constraints
+
+
+class Laws:
+    def __init__(self, path: str, constants: Mapping[str, Any], only: Sequence[str]) -> None:
+        try:
+            self._bundle = Bundle(find_source(path))
+        except Fault as fault:
+            raise CheckError([fault.diagnostic]) from None
+        self._constants = {canonical_name(name): value for name, value in constants.items()}
+        program = check(self._bundle, self._constants)
+        self.program = replace(program, constraints=_chosen(program, [canonical_name(each) for each in only]))
+
+    @cached_property
+    def module(self) -> "Constraints":
+        with without_collection():
+            from pgnn_dsl.runtime.constraints import Constraints
+
+            gc.freeze()  # A million objects stay, which the collector would go through again and again.
+        module = Constraints(self._bundle, self._constants, {}, {}, "torch")
+        module.evaluator = module.evaluator.for_program(self.program)
+        return module
+
+    def adjusted(self, named: Sequence[str]) -> list[str]:
+        """The inputs that a repair may change. Unless they are named, there must be one clear choice."""
+        real = [each.name for each in read_inputs(self.program) if each.kind == "real"]
+        free = [name for name in real if all(axis.coordinate != name for axis in self.program.axes.values())]
+        names = list(map(canonical_name, named))
+        if not set(names) <= set(real) or (not names and len(free) != 1):
+            raise InputError(f"say with --adjust which of these a repair may change: {', '.join(free)}")
+        return names or free
+
+
+def _chosen(program: Program, only: Sequence[str]) -> tuple[Constraint, ...]:
+    """One that reads no input, such as a bound on a param, says nothing about data."""
+    if program.externs:
+        raise InputError(
+            f"`{program.externs[0]}` is an `extern`, which only Python can supply; use `for_rows`"
+        )
+    known = [each.name for each in program.constraints]
+    for name in (name for name in only if name not in known):
+        hint = did_you_mean(name, known, f"the constraints are: {', '.join(known[:50])}")
+        raise InputError(f"no constraint is called `{name}`; {hint}")
+    chosen = [each for each in program.constraints if each.name in only or not only]
+    chosen = [each for each in chosen if program.inputs.keys() & set(each.reads)]
+    if not chosen:
+        raise InputError("no constraint reads any data, so nothing could be checked")
+    for constraint in chosen:
+        for access in (each for each in constraint.accesses if each.by):
+            raise InputError(
+                f"`{constraint.name}` differentiates `{access.name}` by the input `{access.by[0]}`, "
+                f"which takes a model, not a file; make `{access.by[0]}` an axis with `at` or `step`, "
+                "or pick other constraints with --only"
+            )
+    return tuple(chosen)
