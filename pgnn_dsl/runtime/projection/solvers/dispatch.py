@@ -87,4 +87,7 @@ def _tidy(system: System, solution: Solution) -> None:
     """Puts values on 0 and on their bounds, beside which the report leaves no room for rounding."""
     size = system.variables.largest(abs(system.moves(solution.values)))[system.variables.labels]
     is_dust = abs(solution.values) < _DUST * size * system.spread
+    has_margin = (system.offset > 0) & ~system.is_equality
+    for block in system.blocks if has_margin.any() else ():
+        is_dust[block.reads[:, has_margin[block.rows]]] = False
     solution.values = Box(system).clipped(np.where(is_dust, 0, solution.values))
