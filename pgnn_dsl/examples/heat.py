@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 import pgnn_dsl
 from pgnn_dsl.examples.fitting import minimise, perceptron
+from pgnn_dsl.training.guided import Guided
 
 LENGTH = 0.1  # m
 DURATION = 10.0  # s
@@ -37,7 +38,7 @@ class Rod(nn.Module):
         return ENDS + 30 * self.layers(4 * points / EXTENT - 2).squeeze(-1)
 
 
-def train(weighting: float, seed: int, rounds: int = 100) -> nn.Module:
+def train(weighting: float, seed: int, rounds: int = 100) -> Guided:
     torch.manual_seed(seed)
     along, zeros = torch.linspace(0, 1, 50), torch.zeros(50)
     sides = ((along, zeros), (zeros, along), (zeros + 1, along))

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 import pgnn_dsl
 from pgnn_dsl.examples.fitting import minimise, perceptron
+from pgnn_dsl.training.guided import Guided
 
 # A made-up grid, in per-unit values. Bus 0 holds 1 pu at angle 0 and supplies what the five loads draw.
 BUSES = 6
@@ -56,7 +57,7 @@ def voltage_error(state: dict[str, Tensor], solution: Tensor) -> Tensor:
     return torch.view_as_real(torch.polar(state["V"], state["theta"]) - solution).square().sum(-1).mean()
 
 
-def train(weighting: float, seed: int, rounds: int = 60) -> nn.Module:
+def train(weighting: float, seed: int, rounds: int = 60) -> Guided:
     torch.manual_seed(seed)
     solved, unsolved = draw_loads(SOLVED), draw_loads(UNSOLVED)
     solution = solve(solved)

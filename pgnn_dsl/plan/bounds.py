@@ -78,7 +78,7 @@ class Bounds:
             condition = join("and", invert(misfit), condition)
         loops = tuple(Loop(index, tuple(limits)) for index, limits in shortening.items())
         is_partial = by_index(condition, True) != TRUE
-        outward = []
+        outward: list[Pending] = []
         for limit, in_places in passed_on.items():
             inner = tuple(loop for loop in loops if loop.index in indices_of(limit.subscript))
             outward.append(

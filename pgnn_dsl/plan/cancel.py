@@ -85,7 +85,7 @@ def _cancelled(terms: list[_Term]) -> list[_Term] | None:
     cancelling = {
         monomial
         for monomial, found in coefficients.items()
-        if abs(sum(found)) < _NEARLY * max(map(abs, found))
+        if abs(sum(found, Fraction(0))) < _NEARLY * max(abs(each) for each in found)
     }
     if not cancelling:
         return None

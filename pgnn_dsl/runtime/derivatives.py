@@ -188,7 +188,7 @@ def _jacobian(value: Tensor, points: Tensor, pairing: _Pairing, keeps_graph: boo
     seed = torch.ones_like(value, requires_grad=True)
     pulled = _pull(value, [points], seed, True)[0].reshape(pairing.shape)
     added = [dim for dim in pairing.added if dim]
-    columns = []
+    columns: list[Tensor] = []
     for place in product(*(range(pairing.shape[dim]) for dim in added)):
         at = dict(zip(added, place, strict=True))
         columns += _pull(

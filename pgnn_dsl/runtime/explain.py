@@ -171,8 +171,8 @@ class Explainer:
         frame = self._data.frame(point.ranges)
         batch = np.unravel_index(point.samples[0], shape) if (shape := layout.batch_of([access.name])) else ()
         positions = (frame.positions(each).flatten() for each in access.subscripts)
-        at = [*batch, *(each[point.samples[0] % len(each)] for each in positions)]
-        name = access.name + (f"[{', '.join(str(int(each)) for each in at)}]" if at else "")
+        at = [*map(int, batch), *(int(each[point.samples[0] % len(each)]) for each in positions)]
+        name = access.name + (f"[{', '.join(map(str, at))}]" if at else "")
         for variable in access.by:
             name = f"diff({name}, {variable})"
         return f"{name} = {self._number(read, point):.6g}"

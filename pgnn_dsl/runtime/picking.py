@@ -61,8 +61,8 @@ class Grid(ABC):
             elif isinstance(atom, Index):
                 points = self.ranges[atom]
                 shape = [1, *(len(points) if each == atom else 1 for each in self.ranges)]
-                ends = (times * end + offset for end in (points.start, points.stop))
-                terms.append(torch.arange(*ends, times, device=self.device).view(shape))
+                start, stop = (times * end + offset for end in (points.start, points.stop))
+                terms.append(torch.arange(start, stop, times, device=self.device).view(shape))
                 offset = 0
         if not terms:
             return torch.full([1] * (1 + len(self.ranges)), offset, device=self.device)

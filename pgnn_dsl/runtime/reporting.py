@@ -9,7 +9,6 @@ from torch import Tensor
 from pgnn_dsl.reports.report import Instances, Outcome, Report
 from pgnn_dsl.runtime.call import Call
 from pgnn_dsl.runtime.explain import Explainer
-from pgnn_dsl.runtime.scaling import like
 from pgnn_dsl.runtime.schedule import Task
 
 ROUNDINGS = 3  # The default tolerance, in units of the inputs' precision.
@@ -43,12 +42,12 @@ def _magnitudes(call: Call, name: str) -> Tensor | None:
     scaling, physical = call.setting.scalings.get(name), call.tensors[name]
     if not scaling and limits.eps == call.schedule.epsilon and dtype != torch.float16:
         return None
-    mean = like(scaling.mean, physical) if scaling else 0
+    mean = torch.as_tensor(scaling.mean if scaling else 0, dtype=physical.dtype, device=physical.device)
     stored = (physical - mean).abs() + limits.tiny  # Below `tiny` the steps shrink no further.
     computed = min(
         torch.finfo(torch.float32).eps, call.schedule.epsilon
     )  # At worst the mean is added in this.
-    return (limits.eps * stored + computed * abs(mean)) / call.schedule.epsilon
+    return (limits.eps * stored + computed * mean.abs()) / call.schedule.epsilon
 
 
 def judge(call: Call, task: Task) -> tuple[Tensor, Tensor, Tensor]:
