@@ -14,7 +14,7 @@ from pgnn_dsl.data.names import find_names, match_names
 from pgnn_dsl.data.rows.levels import ABSENT
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.diagnostics.extras import require
-from pgnn_dsl.reports.labels import label_text
+from pgnn_dsl.diagnostics.labels import label_text
 from pgnn_dsl.semantics.expressions import Position, parts, subscripts_in
 from pgnn_dsl.semantics.program import Program
 

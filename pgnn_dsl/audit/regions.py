@@ -13,10 +13,10 @@ import torch
 from pgnn_dsl.audit.pieces import Box, Cut, Localizer, find_cuts, tiles, with_halo
 from pgnn_dsl.audit.survey import Survey
 from pgnn_dsl.data.grids import Grid
-from pgnn_dsl.data.matching import read_inputs
+from pgnn_dsl.data.matching import place_names, read_inputs
+from pgnn_dsl.diagnostics.labels import label_text
 from pgnn_dsl.plan.plan import make_plan
-from pgnn_dsl.reports.instances import Instances, grid_places, place_names
-from pgnn_dsl.reports.labels import label_text
+from pgnn_dsl.reports.instances import Instances, grid_places
 from pgnn_dsl.reports.plots import MOST_POINTS
 from pgnn_dsl.reports.report import Outcome
 from pgnn_dsl.runtime.constraints import Constraints

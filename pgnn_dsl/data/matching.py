@@ -1,5 +1,6 @@
 """Which column of a table, or which dimension or variable of a dataset, each axis and input is."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from pgnn_dsl.diagnostics.diagnostic import did_you_mean
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.semantics.expressions import subscripts_in
 from pgnn_dsl.semantics.program import Input, Program
-from pgnn_dsl.semantics.subscripts import Size
+from pgnn_dsl.semantics.subscripts import Index, Size
 from pgnn_dsl.syntax.literals import canonical_name
 
 
@@ -92,3 +93,9 @@ def require_known(program: Program, name: str) -> None:
         raise InputError(f"`{name}` is a `const` or a `param`, which data cannot set; declare it with `var`")
     if name not in known and len(name) > 1 and (hint := did_you_mean(name, known)):
         raise InputError(f"`{name}` is neither an axis nor an input of these laws; {hint}")
+
+
+def place_names(indices: Collection[Index]) -> dict[str, Index]:
+    """An index goes by its axis's name, unless another has that axis too."""
+    on_axis = Counter(index.axis for index in indices)
+    return {each.axis if each.axis and on_axis[each.axis] == 1 else each.name: each for each in indices}

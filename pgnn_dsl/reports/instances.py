@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from pgnn_dsl.reports.labels import as_label
-from pgnn_dsl.semantics.subscripts import Index
+from pgnn_dsl.diagnostics.labels import as_label
 
 Places = Mapping[str, np.ndarray]  # Each point's integer along each axis; they broadcast to one shape.
 Labels = Mapping[str, np.ndarray]  # For some axes, what each integer stands for: a date, a depth, a name.
@@ -105,12 +103,6 @@ def is_at(places: Places, place: Mapping[str, int], shape: tuple[int, ...]) -> n
     for axis, point in place.items():
         found = found & (places[axis] == point)
     return np.broadcast_to(found, shape)
-
-
-def place_names(indices: Collection[Index]) -> dict[str, Index]:
-    """An index goes by its axis's name, unless another has that axis too."""
-    on_axis = Counter(index.axis for index in indices)
-    return {each.axis if each.axis and on_axis[each.axis] == 1 else each.name: each for each in indices}
 
 
 def grid_places(points: Mapping[str, range]) -> dict[str, np.ndarray]:

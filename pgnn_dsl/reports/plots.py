@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from pgnn_dsl.diagnostics.extras import require
+from pgnn_dsl.diagnostics.labels import label_text
 from pgnn_dsl.reports.instances import Field, Instances, is_at
-from pgnn_dsl.reports.labels import label_text
 from pgnn_dsl.reports.report import Outcome, Report
 
 MOST_DRAWN = 8  # Constraints in one figure or page.

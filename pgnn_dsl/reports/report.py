@@ -9,8 +9,8 @@ import numpy as np
 from pgnn_dsl.diagnostics.diagnostic import did_you_mean
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.diagnostics.extras import require
+from pgnn_dsl.diagnostics.labels import as_json, label_text
 from pgnn_dsl.reports.instances import Field, Instances, Labels, Places
-from pgnn_dsl.reports.labels import as_json, label_text
 
 
 @dataclass(frozen=True)

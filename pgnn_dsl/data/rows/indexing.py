@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sympy import Expr
 
+from pgnn_dsl.data.matching import place_names
 from pgnn_dsl.data.rows.blocks import ROW, Block
 from pgnn_dsl.data.rows.levels import Levels
 from pgnn_dsl.data.rows.points import Points
 from pgnn_dsl.data.rows.rewriting import Rewriter, with_indices
 from pgnn_dsl.data.rows.table import Table
 from pgnn_dsl.diagnostics.errors import InputError
-from pgnn_dsl.reports.instances import place_names
 from pgnn_dsl.semantics.expressions import Read, subscripts_in, transform
 from pgnn_dsl.semantics.program import Axis, Constraint, Input, Program
 from pgnn_dsl.semantics.subscripts import Access, Index, Subscript
@@ -104,6 +104,7 @@ def _along_axes(table: Table, constraint: Constraint, axis: str) -> Indexed:
         {name: table.ticks[index.axis].labels for name, index in names.items() if index.axis},
         levels,
     )
+
     return found.take(harm == 0) if harm.any() else found
 
 

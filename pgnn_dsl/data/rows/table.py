@@ -12,7 +12,7 @@ from pgnn_dsl.data.rows.levels import ABSENT, MOST_ROWS, NUMBER, Levels
 from pgnn_dsl.data.rows.ticks import Ticks
 from pgnn_dsl.data.values import input_values
 from pgnn_dsl.diagnostics.errors import InputError
-from pgnn_dsl.reports.labels import label_text
+from pgnn_dsl.diagnostics.labels import label_text
 from pgnn_dsl.semantics.program import Axis, Program
 
 
