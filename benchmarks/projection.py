@@ -9,6 +9,7 @@ import torch
 from scipy.optimize import minimize
 
 import pgnn_dsl
+from benchmarks.timing import side_by_side
 
 
 def lake_profiles(count, depths, seed=0):
@@ -101,9 +102,13 @@ def linear(batch=256, length=50):
         problem = cvxpy.Problem(cvxpy.Minimize(cvxpy.sum_squares(x - given)), constraints)
         layer, diffcp = (CvxpyLayer(problem, [given], [x], solver=each) for each in (None, "DIFFCP"))
         project = partial(laws.project, {"A": A, "b": b} if "A" in text else {}, adjust=["x"])
-        ours, fixed = timed(lambda project=project: both_ways(lambda x: project(x=x)["x"]), 5)
-        theirs, rough = timed(lambda layer=layer: both_ways(lambda x: layer(x)[0]))
-        older, _ = timed(lambda layer=diffcp: both_ways(lambda x: layer(x)[0]), repeats=1)
+        runs = {
+            "ours": partial(both_ways, lambda x, project=project: project(x=x)["x"]),
+            "theirs": partial(both_ways, lambda x, layer=layer: layer(x)[0]),
+        }
+        ours, theirs = side_by_side(runs, rounds=5).values()
+        fixed, rough = (run() for run in runs.values())
+        older, _ = timed(partial(both_ways, lambda x, layer=diffcp: layer(x)[0]), repeats=1)
         exact = []
         for row in values[:32].numpy():
             given.value = row

@@ -14,7 +14,7 @@ from pgnn_dsl.plan.plan import Plan
 from pgnn_dsl.runtime.call import Call
 from pgnn_dsl.runtime.lowering import Frame
 from pgnn_dsl.runtime.picking import pick
-from pgnn_dsl.runtime.projection.builder import Builder
+from pgnn_dsl.runtime.projection.builder import Builder, Terms
 from pgnn_dsl.runtime.projection.conditions import FAR, possibly, unless_escaped, varies
 from pgnn_dsl.runtime.projection.elements import Elements
 from pgnn_dsl.runtime.projection.formula import Slot, formula_of
@@ -80,9 +80,9 @@ class _Assembly:
         for piece in found:
             piece = piece if escape == TRUE else as_maxima(unless_escaped(piece, escape, adjusted), adjusted)
             arguments = self._arguments(piece, frame, mask, points)
-            self._builder.constrain(*arguments, first_instance + points.cpu().numpy(), is_equality)
+            self._builder.constrain(arguments, first_instance + points.cpu().numpy(), is_equality)
 
-    def _arguments(self, expr: Expr, frame: Frame, mask: Tensor, points: Tensor) -> tuple:
+    def _arguments(self, expr: Expr, frame: Frame, mask: Tensor, points: Tensor) -> Terms:
         """The formula of an expression, and its variables and constants at these points of the mask."""
         formula = formula_of(expr, self._adjusted)
 
@@ -102,13 +102,13 @@ class _Assembly:
         for slot in () if self._is_optional else formula.positives:
             inside = _points(needed(slot))
             arguments = self._arguments(negate(slot.expr), frame, needed(slot), inside)
-            self._builder.constrain(*arguments, np.full(len(inside), -1), is_equality=False)
+            self._builder.constrain(arguments, np.full(len(inside), -1), is_equality=False)
         is_whole = len(points) == mask.numel()
         constants = [
             frame.tensor(slot.expr, None if is_whole and slot.guard == TRUE else needed(slot))
             for slot in formula.constants
         ]
-        return (
+        return Terms(
             formula,
             reads,
             [each.flatten() if each.numel() == 1 else at_points(each) for each in constants],
@@ -132,7 +132,7 @@ class _Assembly:
         candidates = [self._arguments(arg, frame, needed, points) for arg in expr.args]
         variables = self._builder.variables(len(points))
         for arguments in candidates:
-            self._builder.define(*arguments, variables, is_sum=isinstance(expr, Radicand))
+            self._builder.define(arguments, variables, is_sum=isinstance(expr, Radicand))
         if isinstance(expr, Radicand):
             self._builder.radicands.append(variables)
         return torch.full_like(cells, -1).put_(points, torch.from_numpy(variables).to(cells.device))
@@ -162,22 +162,22 @@ class _Assembly:
         table[wanted] = self._builder.filled(table[wanted], _OF_NOTHING[kind])
         return torch.from_numpy(table).to(read.device)[read]
 
-    def _reduce(self, kind: str, arguments: tuple, cells: Array, count: int) -> Array:
+    def _reduce(self, kind: str, arguments: Terms, cells: Array, count: int) -> Array:
         """The variable of each cell that has terms. `cells` is sorted."""
         builder, table = self._builder, np.full(count, -1)
         if kind != "prod":
             filled = cells[np.diff(cells, prepend=-1) != 0]
             table[filled] = builder.variables(len(filled))
-            builder.define(*arguments, table[cells], is_sum=kind == "sum")
+            builder.define(arguments, table[cells], is_sum=kind == "sum")
             return table
         factors = builder.variables(len(cells))
-        builder.define(*arguments, factors, is_sum=True)
+        builder.define(arguments, factors, is_sum=True)
         while (cells[1:] == cells[:-1]).any():  # In pairs, so that the second derivatives stay sparse.
             is_left = (np.arange(len(cells)) - np.searchsorted(cells, cells)) % 2 == 0
             right = np.flatnonzero(~is_left)
             products = builder.variables(len(right))
             builder.define(
-                _PRODUCT, np.stack([factors[right - 1], factors[right]]), [], products, is_sum=True
+                Terms(_PRODUCT, np.stack([factors[right - 1], factors[right]]), []), products, is_sum=True
             )
             factors[right - 1] = products
             cells, factors = cells[is_left], factors[is_left]

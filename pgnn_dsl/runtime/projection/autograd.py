@@ -21,7 +21,7 @@ def apply(operation: Operation, tensors: list[Tensor]) -> tuple[Tensor, ...]:
 
 class _Opaque(torch.autograd.Function):
     @classmethod
-    def vmap(cls, info: Any, dims: tuple, *arguments: Any) -> tuple[tuple[Tensor, ...], int]:  # type: ignore[override]
+    def vmap(cls, info: Any, dims: tuple, *arguments: Any) -> tuple[tuple[Tensor, ...], int]:
         results = [
             cls.apply(
                 *(

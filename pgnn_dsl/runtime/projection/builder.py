@@ -1,5 +1,7 @@
 """Collects variables and rows, and finds the independent problems among them."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -11,6 +13,14 @@ from pgnn_dsl.runtime.projection.formula import Formula
 from pgnn_dsl.runtime.projection.system import Array, Block, Groups, System
 
 _NONE = np.empty(0, dtype=np.int64)
+
+
+class Terms(NamedTuple):
+    """A formula at some points, with its variables and constants there."""
+
+    formula: Formula
+    reads: Array
+    constants: list[Tensor]
 
 
 class Builder:
@@ -33,22 +43,20 @@ class Builder:
     def filled(self, variables: Array, value: float) -> Array:
         """With a fixed variable for each -1: one each, or it would join the problems that read it."""
         is_missing = variables < 0
-        variables[is_missing] = self.variables(np.count_nonzero(is_missing), value)
+        variables[is_missing] = self.variables(int(is_missing.sum()), value)
         return variables
 
-    def constrain(
-        self, formula: Formula, reads: Array, constants: list[Tensor], instances: Array, is_equality: bool
-    ) -> None:
+    def constrain(self, terms: Terms, instances: Array, is_equality: bool) -> None:
         rows = self._rows(is_equality, np.full(len(instances), -1), instances)
-        self._blocks.append(Block(formula, reads, constants, rows, False, self.data))
+        self._blocks.append(Block(terms.formula, terms.reads, terms.constants, rows, False, self.data))
 
-    def define(
-        self, formula: Formula, reads: Array, constants: list[Tensor], targets: Array, is_sum: bool
-    ) -> None:
+    def define(self, terms: Terms, targets: Array, is_sum: bool) -> None:
         """Each target is the sum, or else the largest, of the formula at the points that name it."""
         is_first = np.diff(targets, prepend=-1) != 0 if is_sum else np.ones(len(targets), dtype=bool)
         rows = self._rows(is_sum, targets[is_first], np.full(np.count_nonzero(is_first), -1))
-        self._blocks.append(Block(formula, reads, constants, rows[np.cumsum(is_first) - 1], True, self.data))
+        self._blocks.append(
+            Block(terms.formula, terms.reads, terms.constants, rows[np.cumsum(is_first) - 1], True, self.data)
+        )
 
     def _rows(self, is_equality: bool, defines: Array, instances: Array) -> Array:
         self._is_equality.append(np.full(len(defines), is_equality))

@@ -107,7 +107,7 @@ class _Projection:
 
     def _bind(self, tensors: dict[Any, Tensor], adjusted: dict[str, Tensor]) -> Call:
         tensors = tensors | adjusted
-        given = {
+        given: dict[str, Any] = {
             name: Masked(tensors[name], tensors[mask_of(name)]) if mask_of(name) in tensors else tensors[name]
             for name in self._evaluator.program.inputs
             if name in tensors

@@ -36,10 +36,25 @@ class Piece:
         model = Linearization(system, *system.evaluate(solution.values))
         multipliers = model.roles(solution.multipliers * solution.active)[0]
         active = np.where(system.is_kink, (multipliers != 0) | model.is_top, solution.active)
+        system = _active_part(system, active)
+        model = Linearization(system, model.values, model.residuals)
         pull = np.where(is_element, gradient[system.element], 0)
         shift, weights = _respond(model, multipliers, active, pull * model.scales)
         gradient[system.element[is_element]] = system.scaled(shift)[is_element]
-        return list(_terms(model, active, multipliers, shift * model.scales, weights / model.lengths))
+        return list(_terms(model, multipliers, shift * model.scales, weights / model.lengths))
+
+
+def _active_part(system: System, active: Array) -> System:
+    """Without the inactive rows' points. Definitions that only those rows read are made inactive too."""
+    blocks, is_read = [], np.zeros(len(system.given), dtype=bool)
+    for block in reversed(system.blocks):
+        if block.is_definition:
+            rows = block.rows[block.starts]
+            active[rows] &= is_read[system.defines[rows]]
+        if len(points := np.flatnonzero(active[block.rows])):
+            blocks.append(block.take(points))
+            is_read[blocks[-1].reads] = True
+    return replace(system, blocks=blocks[::-1])
 
 
 def _respond(model: Linearization, multipliers: Array, active: Array, pull: Array) -> tuple[Array, Array]:
@@ -51,7 +66,7 @@ def _respond(model: Linearization, multipliers: Array, active: Array, pull: Arra
     bounds, pinned = Box(system).pinned(active)
     is_free, is_kept = np.bincount(pinned, minlength=len(pull)) == 0, active.copy()
     is_kept[bounds] = False
-    unknowns, count = np.flatnonzero(np.concatenate([is_free, is_kept])), np.count_nonzero(is_kept)
+    unknowns, count = np.flatnonzero(np.concatenate([is_free, is_kept])), int(is_kept.sum())
     matrix = model.matrix(multipliers)
     problem = Quadratic(
         matrix[unknowns][:, unknowns],
@@ -77,12 +92,9 @@ def _respond(model: Linearization, multipliers: Array, active: Array, pull: Arra
     return state[: len(pull)], state[len(pull) :]
 
 
-def _terms(
-    model: Linearization, active: Array, multipliers: Array, shift: Array, weights: Array
-) -> Iterator[Tensor]:
+def _terms(model: Linearization, multipliers: Array, shift: Array, weights: Array) -> Iterator[Tensor]:
     for block in model.system.blocks:
         if block.data.functions or any(each.requires_grad for each in block.constants):
-            block = block.take(np.flatnonzero(active[block.rows]))
             factors = [weights[block.rows], *(multipliers[block.rows] * shift[block.reads])]
             values = block.tensors([block.formula.body, *block.formula.slopes], model.values[block.reads])
             for factor, value in zip(factors, values, strict=True):

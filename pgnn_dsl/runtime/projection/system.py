@@ -39,7 +39,7 @@ class Groups:
     def take(self, problems: Array) -> tuple[Array, Groups]:
         """The items of the problems that are marked, and their groups."""
         items = np.flatnonzero(problems[self.labels])
-        return items, Groups((np.cumsum(problems) - 1)[self.labels[items]], np.count_nonzero(problems))
+        return items, Groups((np.cumsum(problems) - 1)[self.labels[items]], int(problems.sum()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,11 +140,16 @@ class System:
                 if len(block.rows)
             ],
             by_variable,
-            *(each[variables] for each in (self.given, self.spread, self.element)),
+            self.given[variables],
+            self.spread[variables],
+            self.element[variables],
             by_row,
             self.is_equality[rows],
             new_variable[self.defines[rows]],
-            *(each[rows] for each in (self.instance, self.is_radicand, self.offset, self.softness)),
+            self.instance[rows],
+            self.is_radicand[rows],
+            self.offset[rows],
+            self.softness[rows],
             self.epsilon,
         )
         return part, variables, rows

@@ -47,7 +47,7 @@ def order_chains(system: System, solution: Solution) -> Array:
         is_link &= ~system.is_equality[block.rows] & (system.offset[block.rows] == 0)
         is_link &= np.isfinite(system.given[block.reads]).all(0)
         links = np.flatnonzero(is_link)
-        variables, leaving = walk(*block.reads.take(links, 1), len(system.given))
+        variables, leaving = walk(block.reads[0, links], block.reads[1, links], len(system.given))
         if len(variables):
             rows = np.where(leaving >= 0, block.rows[links][leaving], -1)
             is_done = _order(_Curve(block), system, solution, variables, rows)
@@ -134,7 +134,7 @@ def _fold(
         pooled = np.maximum(direction * pool(direction * target, weights[going] / rate**2, ends), 0)
         change = side * (pooled - level) / rate
         values[going], is_tied[going] = at + change, pooled == np.roll(pooled, -1)
-        chains = Groups(np.cumsum(np.roll(ends, 1)) - 1, np.count_nonzero(ends))
+        chains = Groups(np.cumsum(np.roll(ends, 1)) - 1, int(ends.sum()))
         error = chains.largest(abs(change))[chains.labels]
         is_settled[going] = error <= _ACCURACY * (reach + abs(turn))
         going = going[~is_settled[going] & np.isfinite(error)]

@@ -28,9 +28,9 @@ RESTARTS = len(_STARTS)
 def solve(system: System, solution: Solution) -> Array:
     box = Box(system)
     solved = box.solve(solution)
-    solved = solved | solve_some(share_out, system, solution, has_one_row(system, box))
-    solved = solved | solve_some(order_chains, system, solution, ~solved)
-    solved = solved | solve_some(partial(_in_batches, take_in), system, solution, ~solved & is_small(system))
+    solved |= solve_some(share_out, system, solution, has_one_row(system, box))
+    solved |= solve_some(order_chains, system, solution, ~solved)
+    solved |= solve_some(partial(_in_batches, take_in), system, solution, ~solved & is_small(system))
     return solved | solve_some(partial(_in_batches, _generally), system, solution, ~solved)
 
 

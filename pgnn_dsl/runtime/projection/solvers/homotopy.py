@@ -34,7 +34,7 @@ def follow(system: System, solution: Solution) -> Array:
         )
 
     ease(_EASING[0])
-    going, before = system.is_finite(model.values, model.residuals), np.inf
+    going, before = system.is_finite(model.values, model.residuals), np.full(system.count, np.inf)
     for factor in _SOFTNESS:
         solve_some(
             partial(descend, effort=_STAGE), replace(system, softness=factor * softness), solution, going

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import qdldl
 from scipy.sparse import csc_array, csr_array, diags_array
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import SuperLU, splu
 
 from pgnn_dsl.runtime.projection.system import Array, Groups
 
@@ -118,6 +118,7 @@ class Factors:
         self._places = starts[1:] - 1
         self._diagonal = self._upper.data[self._places]
         self._symmetric: qdldl.Solver | None = None
+        self._pivoted: SuperLU | None = None
         self._current = np.empty(0)
 
     def update(self, damping: Array, compliance: Array, counts_signs: bool) -> None:
