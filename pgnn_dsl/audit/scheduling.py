@@ -14,7 +14,7 @@ from pgnn_dsl.data.failures import explained
 from pgnn_dsl.diagnostics.extras import require
 from pgnn_dsl.syntax.limits import deep_recursion
 
-_MOST_AT_ONCE = 4 * REGION  # Elements, so that memory does not grow with the number of cores.
+_MOST_AT_ONCE = REGION  # Elements, so that memory does not grow with the cores. torch uses them anyway.
 
 
 def judge_all(work: Sequence[tuple[Job, Box]], request: Request) -> list[Any]:
