@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from functools import reduce
 from typing import NamedTuple
 
 from llvmlite import ir
@@ -10,7 +9,7 @@ from llvmlite import ir
 from pgnn_dsl.kernels.design import Array, Design, Home
 from pgnn_dsl.kernels.lanes import BYTE, DOUBLE, INT, INT32, POINTER, VOID, Lanes, Value
 from pgnn_dsl.kernels.machine import Machine
-from pgnn_dsl.kernels.memory import read_integer
+from pgnn_dsl.kernels.memory import size_of
 from pgnn_dsl.kernels.scopes import share_of
 from pgnn_dsl.kernels.stages import Context, Pointers, run_stage
 from pgnn_dsl.kernels.transposing import as_reals, into_lanes, out_of_lanes
@@ -194,9 +193,7 @@ class _Driver:
             b.increase(b.at(own, INT(k), DOUBLE), result)
 
     def _size(self, array: Array) -> Value:
-        return reduce(
-            self.b.mul, (read_integer(self.b, self.header.table, each) for each in array.lengths), INT(1)
-        )
+        return size_of(self.b, self.header.table, array)
 
     def _part(self, array: Array, is_gradient: bool, number: Value, element: Value = None) -> Value:
         """Where the sample of this number starts, or the thread's own copy."""

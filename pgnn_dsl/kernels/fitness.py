@@ -15,7 +15,7 @@ _MUCH_REUSE = 48
 
 
 def size_of(plan: Plan) -> int:
-    return sum(1 for _ in parts(plan.penalty, plan.keep))
+    return sum(max(1, len(part.args) - 1) for part in parts(plan.penalty, plan.keep) if not part.is_Number)
 
 
 def obstacle(plan: Plan) -> str | None:

@@ -15,6 +15,7 @@ from pgnn_dsl.kernels.compiling import Native
 from pgnn_dsl.kernels.design import Design
 from pgnn_dsl.kernels.dividing import most_shares, operations
 from pgnn_dsl.kernels.driver import EVERY_STEP, Header, build
+from pgnn_dsl.kernels.lanes import CACHE_LINE
 from pgnn_dsl.kernels.machine import Machine
 from pgnn_dsl.kernels.samples import Problem
 from pgnn_dsl.kernels.staging import Staging
@@ -22,7 +23,6 @@ from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.syntax.limits import deep_recursion
 
 _OPERATIONS_PER_SHARE = 200_000  # Waking a thread must cost much less than its share.
-_ALIGNMENT = 64
 _MOST_KEPT_SCRATCH = 64 << 20
 _FIRST_PROCESS = os.getpid()
 
@@ -36,8 +36,8 @@ class _Scratch(threading.local):
     size, address = -1, 0
 
     def reserve(self, size: int) -> None:
-        self.memory = np.empty(size + _ALIGNMENT, np.uint8)
-        self.size, self.address = size, -(-self.memory.ctypes.data // _ALIGNMENT) * _ALIGNMENT
+        self.memory = np.empty(size + CACHE_LINE, np.uint8)
+        self.size, self.address = size, -(-self.memory.ctypes.data // CACHE_LINE) * CACHE_LINE
 
 
 _SCRATCH = _Scratch()
@@ -70,10 +70,10 @@ class Kernel:
         counts = (math.prod(map(staging.value, array.lengths)) for array, _ in design.scratch)
         # Whole tiles, and an odd number of cache lines, so that the arrays do not compete for the same sets.
         starts = list(
-            accumulate(((-(-count // 16) * 16 * element) // _ALIGNMENT | 1 for count in counts), initial=0)
+            accumulate(((-(-count // 16) * 16 * element) // CACHE_LINE | 1 for count in counts), initial=0)
         )
-        self._scratch_size = starts[-1] * _ALIGNMENT
-        self._table = np.array([*staging.table, *(start * _ALIGNMENT for start in starts)], np.int64)
+        self._scratch_size = starts[-1] * CACHE_LINE
+        self._table = np.array([*staging.table, *(start * CACHE_LINE for start in starts)], np.int64)
         self._table_address = self._table.ctypes.data
         self._pack = Struct(f"{len(Header._fields) + len(design.given) + len(design.gradient_arrays)}q").pack
         self._results_of_one = ctypes.c_double * design.result_count

@@ -14,6 +14,8 @@ Mask = Value | None  # None holds in every lane.
 BIT, BYTE, INT32, INT = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 DOUBLE, POINTER, VOID = ir.DoubleType(), ir.PointerType(), ir.VoidType()
 
+CACHE_LINE = 64
+
 _INSTRUCTIONS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor"}
 
 
@@ -142,10 +144,11 @@ class Lanes(ir.IRBuilder):
         name = f"llvm.masked.gather.{_suffix(kind)}.v{self.width}p0"
         return self.external(name, kind, addresses, INT32(1), self.all(1, BIT), kind(None))
 
-    def prefetch(self, address: Value, ahead: Value, for_writing: bool = False) -> None:
-        """Asks for the memory some bytes further on. It need not exist."""
-        further = self.at(address, ahead, BYTE)
-        self.external("llvm.prefetch.p0", VOID, further, INT32(int(for_writing)), INT32(3), INT32(1))
+    def prefetch(self, address: Value, kind: Value, for_writing: bool = False) -> None:
+        """Asks for the cache lines of a number or a vector. They need not exist."""
+        for start in range(0, _bytes(kind), CACHE_LINE):
+            line = self.at(address, INT(start), BYTE)
+            self.external("llvm.prefetch.p0", VOID, line, INT32(int(for_writing)), INT32(3), INT32(1))
 
     def clear(self, address: Value, size: Value) -> None:
         self.external("llvm.memset.p0.i64", VOID, address, BYTE(0), size, BIT(0))
@@ -189,6 +192,12 @@ class Lanes(ir.IRBuilder):
         state.add_incoming(following(state), self.block)
         self.branch(test)
         self.position_at_end(after)
+
+
+def _bytes(kind: Value) -> int:
+    if isinstance(kind, ir.VectorType):
+        return kind.count * _bytes(kind.element)
+    return kind.width // 8 if isinstance(kind, ir.IntType) else 8 if kind == DOUBLE else 4
 
 
 def _suffix(kind: Value) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from llvmlite import ir
 
@@ -9,6 +10,9 @@ from pgnn_dsl.kernels.design import Array, Design, Edge, Home, Integer, Slot
 from pgnn_dsl.kernels.lanes import DOUBLE, INT, Lanes, Mask, Value
 from pgnn_dsl.plan.forms import source
 from pgnn_dsl.semantics.subscripts import Access, Atom, Index, Point, Subscript
+
+_STREAM_AHEAD, _GATHER_AHEAD = 16, 4  # How many vectors before its use memory is asked for.
+_CACHED_ELEMENTS = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Memory:
         if self.is_consecutive(access, spot):
             (offset, mask), wrapped = self._pieces(array, access, spot)
             values = b.read(b.at(pointer, offset, element), b.vector(element), mask)
-            b.prefetch(b.at(pointer, offset, element), INT(1024))
+            b.prefetch(b.at(pointer, b.add(offset, INT(_STREAM_AHEAD * b.width)), element), b.vector(element))
             if wrapped:
                 values = b.select(
                     mask, values, b.read(b.at(pointer, wrapped[0], element), values.type, wrapped[1])
@@ -62,6 +66,8 @@ class Memory:
         else:
             address = b.at(pointer, self._offset(array, access, spot), element)
             values = b.gather(address, element) if _is_vector(address) else b.read(address, element)
+            if _is_vector(address):
+                self._foresee(access, spot, pointer, element)
         if array.kind == "index":  # They were checked, but memory that NumPy shares can change unseen.
             return self._clamped(values, self._length(array.points_of))
         return b.splat(values if array.kind == "real" else b.icmp_unsigned("!=", values, values.type(None)))
@@ -90,6 +96,7 @@ class Memory:
         elif not _is_vector(offset := self._offset(array, access, spot)):
             put(b.at(pointer, offset, element), b.to(b.lane_sum(values), element))
         else:  # One lane after another, since two may point to the same element.
+            self._foresee(access, spot, pointer, element)
             offsets, numbers = b.variable(offset.type(None)), b.variable(b.all(0.0, element))
             b.write(offsets, offset)
             b.write(numbers, b.to(values, element))
@@ -115,6 +122,18 @@ class Memory:
     def with_edge(self, access: Access, edge: Edge | None) -> "Memory":
         edges = {**self.edges, access.subscripts[-1]: edge} if edge else self.edges
         return replace(self, edges=edges)
+
+    def _foresee(self, access: Access, spot: Spot, pointer: Value, element: Value) -> None:
+        """Asks for what a later step will gather from a large array, so that the cache misses overlap."""
+        b, array = self.lanes, self.design.by_source[source(access)]
+        with b.if_then(b.icmp_signed(">", size_of(b, self.table, array), INT(_CACHED_ELEMENTS))):
+            assert spot.vector
+            ahead = INT(_GATHER_AHEAD * b.width)
+            counters = {**spot.counters, spot.vector: b.add(spot.counters[spot.vector], ahead)}
+            count = b.sub(spot.count, ahead)
+            offsets = self._offset(array, access, Spot(counters, spot.vector, count, b.first(count)))
+            for lane in range(b.width):
+                b.prefetch(b.at(pointer, b.extract_element(offsets, INT(lane)), element), element)
 
     def _is_transposed(self, array: Array) -> bool:
         return self.design.across_samples and array.home is not Home.SHARED
@@ -208,6 +227,11 @@ def read_integer(lanes: Lanes, table: Value, integer: Integer) -> Value:
         return INT(integer)
     with lanes.goto_entry_block():
         return lanes.read(lanes.at(table, INT(integer.number), INT), INT)
+
+
+def size_of(lanes: Lanes, table: Value, array: Array) -> Value:
+    """Its elements in one sample."""
+    return reduce(lanes.mul, (read_integer(lanes, table, each) for each in array.lengths), INT(1))
 
 
 def _is_vector(value: Value) -> bool:

@@ -57,9 +57,7 @@ def _function(caller: Lanes, name: str) -> tuple[Lanes, tuple[Value, ...]]:
 def _prefetch(b: Lanes, rows: Value, length: Value, column: Value, element: Value, for_writing: bool) -> None:
     """As much of the next rows as one tile holds: processors do not foresee reads in this order."""
     following = b.at(rows, b.mul(b.add(length, column), INT(b.width)), element)
-    size = b.width * (b.width if element == BYTE else b.machine.vector_bytes)
-    for ahead in range(0, size, 64):
-        b.prefetch(following, INT(ahead), for_writing)
+    b.prefetch(following, ir.VectorType(element, b.width**2), for_writing)
 
 
 def _row_starts(b: Lanes, rows: Value, length: Value, count: Value, element: Value) -> list[Value]:

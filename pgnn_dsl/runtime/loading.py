@@ -8,11 +8,11 @@ from typing import Any
 from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import InputError, as_check_error
-from pgnn_dsl.diagnostics.source import Source, Span
+from pgnn_dsl.diagnostics.source import Source
 from pgnn_dsl.runtime.constraints import Constraints
 from pgnn_dsl.runtime.schedule import Backend
 from pgnn_dsl.syntax.bundle import Bundle
-from pgnn_dsl.syntax.files import check_size, find_source
+from pgnn_dsl.syntax.files import find_source
 
 
 def load(
@@ -49,6 +49,4 @@ def loads(
     """The laws in this text. The options are those of `load`."""
     if not isinstance(text, str):
         raise InputError(f"`loads` takes the laws as a str, not {type(text).__name__}; `load` reads a file")
-    with as_check_error():
-        check_size(len(text.encode(errors="replace")), Span(Source(""), 0, 0))
     return Constraints(Bundle(Source(text)), constants or {}, functions or {}, normalized or {}, backend)
