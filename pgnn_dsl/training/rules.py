@@ -44,7 +44,7 @@ class Progress:
     step: int
     elapsed: int  # Steps since the last measurement.
     excess: float  # The weighted penalty, in data losses.
-    is_stationary: bool  # The penalty's gradient cancels most of the data's.
+    imbalance: float  # |∇ total loss| / |∇ data loss|, which is 0 once the model has converged.
 
 
 def balanced(track: Track, progress: Progress) -> None:
@@ -66,13 +66,23 @@ def lagrangian(track: Track, progress: Progress) -> None:
         track.rate = track.weight / SETTLING
         return
     ascent = track.rate * progress.elapsed / math.sqrt(1 + progress.step / _SLOWING)
-    growth = max(min(math.sqrt(progress.excess / _EXCESS), _MOST_GROWTH), 2 if progress.is_stationary else 1)
+    growth = max(
+        min(math.sqrt(progress.excess / _EXCESS), _MOST_GROWTH), 2 if _has_converged(track, progress) else 1
+    )
     growth **= min(progress.elapsed / INTERVAL, 1)
     raised = max(track.weight + ascent, track.weight * growth, track.balance)
     track.weight = min(raised, _CEILING * track.ratio)
 
 
 RULES: dict[str, Callable[[Track, Progress], None]] = {"balanced": balanced, "lagrangian": lagrangian}
+
+
+def _has_converged(track: Track, progress: Progress) -> bool:
+    """Strictly, or a network would be driven past what it can represent, at the cost of the data.
+
+    Where only some instances are violated the model rests on a kink, and the gradients never quite cancel.
+    """
+    return progress.imbalance < (0.05 if track.share > 0.9 else 0.5)
 
 
 def _toward(old: float, new: float, part: float) -> float:

@@ -83,11 +83,11 @@ class Weighting(torch.nn.Module):
     ) -> Progress:
         elapsed, weights = self._steps - self._measured_at, self.weights
         if self._steps < SETTLING:
-            return Progress(self._steps, elapsed, 0.0, False)
+            return Progress(self._steps, elapsed, 0.0, 1.0)
         penalty = sum(weight * term for weight, term in zip(weights.values(), terms, strict=True))
         total = step.data_loss + sum(weight * step.terms[name] for name, weight in weights.items())
-        is_stationary = step.gradient_norm(total, parameters) < data_norm / 2
-        return Progress(self._steps, elapsed, penalty / data_loss if data_loss > 0 else 0.0, is_stationary)
+        imbalance = step.gradient_norm(total, parameters) / data_norm if data_norm else 1.0
+        return Progress(self._steps, elapsed, penalty / data_loss if data_loss > 0 else 0.0, imbalance)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

@@ -69,7 +69,7 @@ def test_lagrangian_reaches_the_constrained_optimum():
 
 
 def test_lagrangian_enforces_an_equality_that_the_data_contradicts():
-    guided = train(line("y = 0.5", "lagrangian"), 600)
+    guided = train(line("y = 0.5", "lagrangian"), 1200)
     assert_close(guided(X), torch.full_like(X, 0.5), atol=0.02, rtol=0)
 
 
