@@ -1,0 +1,1 @@
+"""Automatic weighting beside a sweep of fixed weights and beside Cooper."""
