@@ -71,7 +71,7 @@ class Batch:
             }
             indexed = {name: _renumbered(each, partial(_appended, reads)) for name, each in indexed.items()}
             positions = np.concatenate([*reads, [0]])
-            yield positions, Batch(self.table, self.rows[positions], indexed)
+            yield positions, Batch(self.table, positions if self.is_whole else self.rows[positions], indexed)
 
     def repeats(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Its rows that hold an input's value once more, and those at which that is read."""

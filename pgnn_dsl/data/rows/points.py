@@ -71,11 +71,21 @@ class Points:
 
     def rows(self, axes: Iterable[str], context: Context) -> np.ndarray:
         """The first row that has the context's place on these axes, or ABSENT."""
-        codes = {axis: self.codes(axis, context) for axis in self.table.in_order(set(axes))}
-        cursor = self._found.get(frozenset(context[axis] for axis in codes))
-        if cursor is not None:
+        axes = self.table.in_order(set(axes))
+        moving = [context[axis] for axis in axes if not context[axis].lone_atom]
+        key = frozenset(context[axis] for axis in axes)
+        if len(moving) == 1 and (own := own_index(moving[0])) and moving[0].terms == ((own, 1),):
+            # One shift along a profile, which is the usual case, needs no search.
+            if (
+                key == _key(self.profiles[own], moving[0])
+                and self.table.ticks[str(own.axis)].axis.step is None
+            ):
+                moved = self.cursor(own).moved(moving[0].offset)
+                return moved.level.first_row[moved.points]
+        elif (cursor := self._found.get(key)) is not None:
             return cursor.level.first_row[cursor.points]
-        return self.levels[tuple(codes)].first_row[self.levels.find(codes, self.count)]
+        codes = {axis: self.codes(axis, context) for axis in axes}
+        return self.levels[axes].first_row[self.levels.find(codes, self.count)]
 
     def codes(self, axis: str, context: Context) -> np.ndarray:
         """Where the context's subscript for this axis leads, or ABSENT."""
@@ -89,10 +99,7 @@ class Points:
         by = self.integers(rest, context) if rest.terms else rest.offset
         if ticks.axis.step is not None:
             return ticks.stepped(self.values[own] if own else self._profile(axis, context).first_codes, by)
-        moved = (self.cursor(own) if own else self._profile(axis, context)).moved(by)
-        if own is not None and not rest.terms:
-            self._found[_key(self.profiles[own], subscript)] = moved
-        return moved.codes
+        return (self.cursor(own) if own else self._profile(axis, context)).moved(by).codes
 
     def integers(self, subscript: Subscript, context: Context) -> np.ndarray:
         """Its value, where an index counts from the start of its profile."""

@@ -59,9 +59,16 @@ class Cursor:
 
     def moved(self, by: np.ndarray | int) -> Cursor:
         """By whole rows."""
+        self.ticks.require_order()
         if self.ticks.axis.periodic:
             points = self.starts + (self.rank.astype(np.int64) + by) % self.size.clip(min=1)
             return replace(self, points=np.where(self.points == ABSENT, ABSENT, points))
+        if isinstance(by, int) and abs(by) == 1:
+            is_edge = np.zeros(len(self.level) + 1, bool)
+            is_edge[self.level.starts - (by > 0)] = is_edge[ABSENT] = True
+            points = self.points + by
+            points[is_edge[self.points]] = ABSENT
+            return replace(self, points=points)
         points = self.points + np.clip(by, -len(self.level), len(self.level)).astype(NUMBER)
         points.clip(ABSENT, len(self.level), out=points)
         points[(self.level.parent[points] != self.parents) | (self.points == ABSENT)] = ABSENT
