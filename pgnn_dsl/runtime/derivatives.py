@@ -3,40 +3,18 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import product
+from functools import lru_cache
 
 import torch
 from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import InputError
-from pgnn_dsl.runtime.graphs import Graph, Probes
+from pgnn_dsl.runtime.graphs import Graph, Probes, graphs_of
 from pgnn_dsl.runtime.layout import Layout
 from pgnn_dsl.runtime.lowering import Source
+from pgnn_dsl.runtime.pairing import Pairing, interact, jacobian, pairing_of, pull, shaped
 from pgnn_dsl.runtime.scaling import Scaling, like
 from pgnn_dsl.semantics.program import Program
-
-
-@dataclass(frozen=True)
-class _Pairing:
-    """How the dimensions of a value, flat in its batch, meet those of a variable."""
-
-    shape: tuple[int, ...]  # The variable's.
-    common: dict[int, int]  # A dimension of the variable, and that of the value which runs with it.
-    fanned: list[int]  # Dimensions of the value along which it has several elements for one of the variable.
-
-    @property
-    def added(self) -> list[int]:
-        return [dim for dim in range(len(self.shape)) if dim not in self.common]
-
-    def aligned(self, values: Tensor, ndim: int) -> Tensor:
-        """Something shaped like the variable, along the value's dimensions and then the added ones."""
-        order = sorted(self.common, key=self.common.__getitem__)
-        shape = [1] * ndim
-        for own, theirs in self.common.items():
-            shape[theirs] = self.shape[own]
-        values = values.reshape(self.shape).permute(*order, *self.added)
-        return values.reshape(*shape, *(self.shape[dim] for dim in self.added if dim))
 
 
 class Derivatives:
@@ -54,34 +32,49 @@ class Derivatives:
 
     def of(self, wanted: list[Source]) -> dict[Source, Tensor]:
         """Each is computed once, and one backward pass serves all variables of a value."""
-        variables: dict[Source, list[str]] = defaultdict(list)
-        for name, by in wanted:
-            for order, variable in enumerate(by):
-                if variable not in variables[name, by[:order]]:
-                    variables[name, by[:order]].append(variable)
+        variables, pairs = _agenda(tuple(wanted))
         is_training = torch.is_grad_enabled()
-        found: dict[Source, Tensor] = {}
         with torch.inference_mode(False), torch.enable_grad():
-            self._graphs = {name: Graph(self._raw[name]) for name, by in variables if not by}
-            self._require_connection({(name, variable) for name, by in wanted for variable in by})
-            for name, by in sorted(variables, key=lambda each: len(each[1])):
-                value = found[name, by] if by else self._physical(name)
-                keeps_graph = is_training or any(
-                    (name, (*by, each)) in variables for each in variables[name, by]
+            self._graphs = graphs_of((name, self._raw[name]) for name, by in variables if not by)
+            self._require_connection(pairs)
+            found = self._pushed_together(variables) if is_training else {}
+            for (name, by), following in variables.items():
+                if (name, (*by, following[0])) not in found:
+                    value = found[name, by] if by else self._physical(name)
+                    keeps_graph = is_training or any((name, (*by, each)) in variables for each in following)
+                    for variable, slope in self._slopes(name, value, following, keeps_graph).items():
+                        found[name, (*by, variable)] = slope
+        return found
+
+    def _pushed_together(self, variables: Mapping[Source, list[str]]) -> dict[Source, Tensor]:
+        """Several values of one variable, as in a system of ODEs, take two passes and not one each."""
+        by_variable = defaultdict(list)
+        for (name, by), (variable, *others) in variables.items():
+            graph = self._graphs[name]
+            # A custom backward pass need not be differentiable, and would give zeros.
+            if not by and not others and graph.reaches(self._raw[variable]) and not graph.has_custom_function:
+                by_variable[variable].append(name)
+        found: dict[Source, Tensor] = {}
+        for variable, names in by_variable.items():
+            if len(names) > 1 and not self._inputs[variable].axes and variable not in self._scalings:
+                values, points = list(map(self._physical, names)), self._raw[variable]
+                seeds = [torch.ones_like(each, requires_grad=True) for each in values]
+                (pulled,) = torch.autograd.grad(values, points, seeds, create_graph=True)
+                found.update(
+                    zip(((name, (variable,)) for name in names), pull(pulled, seeds, None, True), strict=True)
                 )
-                for variable, slope in self._slopes(name, value, variables[name, by], keeps_graph).items():
-                    found[name, (*by, variable)] = slope
         return found
 
     def _physical(self, name: str) -> Tensor:
         values = self._raw[name]
-        values = values.to(torch.promote_types(values.dtype, torch.float32))
+        if values.dtype not in (torch.float32, torch.float64):
+            values = values.float()
         values = self._scalings[name].restore(values) if name in self._scalings else values
-        return values.reshape(self._layout.flat_shape(name, self._inputs[name].axes))
+        return shaped(values, self._layout.flat_shape(name, self._inputs[name].axes))
 
-    def _require_connection(self, pairs: set[tuple[str, str]]) -> None:
+    def _require_connection(self, pairs: list[tuple[str, str]]) -> None:
         # A model's outputs first: if they are cut off from a variable, that is why the others fail too.
-        for name, variable in sorted(pairs, key=lambda pair: (not self._raw[pair[0]].requires_grad, pair)):
+        for name, variable in sorted(pairs, key=lambda pair: not self._raw[pair[0]].requires_grad):
             if self._graphs[name].reaches(self._raw[variable]):
                 self._require_pointwise(name, variable)
                 continue
@@ -111,14 +104,9 @@ class Derivatives:
         dims = [dim for dim in self._pairing(name, values, variable).common.values() if values.shape[dim] > 1]
         return all(bool((values == values.narrow(dim, 0, 1)).all()) for dim in dims)
 
-    def _pairing(self, name: str, value: Tensor, variable: str) -> _Pairing:
+    def _pairing(self, name: str, value: Tensor, variable: str) -> Pairing:
         own, axes = self._inputs[name].axes, self._inputs[variable].axes
-        shape = self._layout.flat_shape(variable, axes)
-        common = {dim: 1 + own.index(axis) for dim, axis in enumerate(axes, 1) if axis in own}
-        if shape[0] == len(value):
-            common[0] = 0
-        fanned = [dim for dim in range(value.ndim) if dim not in common.values() and value.shape[dim] > 1]
-        return _Pairing(shape, common, fanned)
+        return pairing_of(own, value.shape, axes, self._layout.flat_shape(variable, axes))
 
     def _slopes(self, name: str, value: Tensor, variables: list[str], keeps_graph: bool) -> dict[str, Tensor]:
         pairings = {variable: self._pairing(name, value, variable) for variable in variables}
@@ -127,9 +115,7 @@ class Derivatives:
         ]
         together = [each for each in connected if not pairings[each].fanned]
         pulled = dict(
-            zip(
-                together, _pull(value, [self._raw[each] for each in together], None, keeps_graph), strict=True
-            )
+            zip(together, pull(value, [self._raw[each] for each in together], None, keeps_graph), strict=True)
         )
         slopes = {}
         for variable, pairing in pairings.items():
@@ -137,7 +123,7 @@ class Derivatives:
             if variable in pulled:
                 slope = pairing.aligned(pulled[variable], value.ndim)
             elif variable in connected:
-                slope = _jacobian(value, points, pairing, keeps_graph)
+                slope = jacobian(value, points, pairing, keeps_graph)
             else:
                 slope = value.new_zeros(*value.shape, *(pairing.shape[dim] for dim in pairing.added if dim))
             if variable in self._scalings:
@@ -154,7 +140,7 @@ class Derivatives:
             return
         value = self._physical(name)
         pairing = self._pairing(name, value, variable)
-        if (pairing.shape[0] > 1 and 0 not in pairing.common) or _interact(value, points, pairing):
+        if (pairing.shape[0] > 1 and 0 not in pairing.common) or interact(value, points, pairing):
             self._probes.forget()
             shared = [axis for axis in self._inputs[name].axes if axis in self._inputs[variable].axes]
             if_components = (
@@ -170,47 +156,12 @@ class Derivatives:
             )
 
 
-def _pull(
-    value: Tensor, variables: list[Tensor], seed: Tensor | None, keeps_graph: bool
-) -> tuple[Tensor, ...]:
-    """Gradients of `(seed * value).sum()`; zeros where it does not depend on one, as for a line's slope."""
-    if not variables or not value.requires_grad:
-        return tuple(map(torch.zeros_like, variables))
-    seed = torch.ones_like(value) if seed is None else seed
-    return torch.autograd.grad(
-        value, variables, seed, retain_graph=True, create_graph=keeps_graph, materialize_grads=True
-    )
-
-
-def _jacobian(value: Tensor, points: Tensor, pairing: _Pairing, keeps_graph: bool) -> Tensor:
-    """Where one element of the variable affects several of the value: a pass for each added element."""
-    # A gradient is linear in its seed, so differentiating it by the seed pushes a tangent forward.
-    seed = torch.ones_like(value, requires_grad=True)
-    pulled = _pull(value, [points], seed, True)[0].reshape(pairing.shape)
-    added = [dim for dim in pairing.added if dim]
-    columns: list[Tensor] = []
-    for place in product(*(range(pairing.shape[dim]) for dim in added)):
-        at = dict(zip(added, place, strict=True))
-        columns += _pull(
-            pulled[tuple(at.get(dim, slice(None)) for dim in range(pulled.ndim))], [seed], None, keeps_graph
-        )
-    return torch.stack(columns, -1).view(*value.shape, *(pairing.shape[dim] for dim in added))
-
-
-def _interact(value: Tensor, points: Tensor, pairing: _Pairing) -> bool:
-    """Whether a gradient from half of the points reaches the other half."""
-    generator = torch.Generator().manual_seed(0)
-    shape = [length if dim in pairing.common.values() else 1 for dim, length in enumerate(value.shape)]
-    count = torch.Size(shape).numel()
-    half = (torch.randperm(count, generator=generator) < count // 2).view(shape).to(value.device)
-    weights = 0.5 + torch.rand(value.shape, generator=generator).to(value)  # Ones would hide in a softmax.
-    for chosen in (half, ~half) if count > 1 else ():
-        gradient = (
-            pairing.aligned(_pull(value, [points], weights * chosen, False)[0], value.ndim)
-            .abs()
-            .nan_to_num(0, 0, 0)
-        )
-        leak = gradient.where(~chosen.view(*shape, *[1] * (gradient.ndim - value.ndim)), 0)
-        if leak.max() > min(100 * torch.finfo(gradient.dtype).eps, 1e-4) * gradient.max():
-            return True
-    return False
+@lru_cache(maxsize=256)
+def _agenda(wanted: tuple[Source, ...]) -> tuple[dict[Source, list[str]], list[tuple[str, str]]]:
+    """What to differentiate, lower orders first, by which variables; and each input with each variable."""
+    variables: dict[Source, list[str]] = {}
+    for order in range(max(len(by) for _, by in wanted)):
+        for name, by in wanted:
+            if order < len(by) and by[order] not in variables.setdefault((name, by[:order]), []):
+                variables[name, by[:order]].append(by[order])
+    return variables, sorted({(name, variable) for name, by in wanted for variable in by})

@@ -1,31 +1,65 @@
 """What autograd's record says about how a tensor was computed."""
 
 from collections import Counter
+from collections.abc import Iterable
+from typing import Any
 
 from torch import Tensor
-from torch.autograd.graph import get_gradient_edge
+from torch.autograd.function import BackwardCFunction
 
-_LONGEST_GAP = 128
+_LONGEST_GAP = 256
 _MOST_KINDS = 4096
 
 
+class _History:
+    """All that lies behind one node."""
+
+    def __init__(self, root: Any) -> None:
+        self.edges: set[tuple] = set()
+        self.leaves: set[int] = set()
+        nodes, seen = [root] if root else [], {root, None}
+        kinds = []
+        for node in nodes:
+            following = node.next_functions
+            if not following and hasattr(node, "variable"):
+                self.leaves.add(id(node.variable))
+                continue
+            self.edges.update(following)
+            kinds.append((type(node), getattr(node, "_saved_training", None)))  # Batch normalisation has it.
+            for each, _ in following:
+                if each not in seen:
+                    seen.add(each)
+                    nodes.append(each)
+        self.kinds = tuple(kinds)
+
+
 class Graph:
-    def __init__(self, value: Tensor) -> None:
-        root = _edge(value)
-        self._edges = {root} if root else set()
-        kinds, stack, seen = [], [root[0]] if root else [], set()
-        while stack:
-            node = stack.pop()
-            if node is not None and node not in seen:
-                seen.add(node)
-                kind = type(node).__name__
-                kinds.append((kind, _is_training(node)) if "BatchNorm" in kind else kind)
-                self._edges.update(following := node.next_functions)
-                stack += [each for each, _ in following]
-        self.fingerprint = hash((value.shape[1:], *kinds))
+    def __init__(self, value: Tensor, history: _History) -> None:
+        self._value, self._history = value, history
+        self.fingerprint = hash((value.shape[1:], history.kinds))
 
     def reaches(self, tensor: Tensor) -> bool:
-        return _edge(tensor) in self._edges
+        if tensor is self._value:
+            return tensor.requires_grad and not tensor.is_inference()
+        if tensor.grad_fn is None:
+            return id(tensor) in self._history.leaves
+        return (tensor.grad_fn, tensor.output_nr) in self._history.edges
+
+    @property
+    def has_custom_function(self) -> bool:
+        return any(issubclass(kind, BackwardCFunction) for kind, _ in self._history.kinds)
+
+
+def graphs_of(values: Iterable[tuple[str, Tensor]]) -> dict[str, Graph]:
+    """The columns of one output share their history, which is walked once."""
+    histories: dict[Any, _History] = {}
+    graphs = {}
+    for name, value in values:
+        root = value.grad_fn
+        if root not in histories:
+            histories[root] = _History(root)
+        graphs[name] = Graph(value, histories[root])
+    return graphs
 
 
 class Probes:
@@ -43,17 +77,7 @@ class Probes:
         key = name, variable, graph.fingerprint, points.numel().bit_length()
         self._calls[key] += 1
         calls = self._calls[key]
-        return calls.bit_count() == 1 or not calls % _LONGEST_GAP
+        return calls in (1, 4, 16, 64) or not calls % _LONGEST_GAP
 
     def forget(self) -> None:
         self._calls.clear()
-
-
-def _edge(tensor: Tensor) -> tuple | None:
-    if tensor.grad_fn is not None:
-        return tensor.grad_fn, tensor.output_nr
-    return (get_gradient_edge(tensor).node, 0) if tensor.requires_grad and not tensor.is_inference() else None
-
-
-def _is_training(batch_norm: object) -> bool:
-    return getattr(batch_norm, "_saved_training", True)

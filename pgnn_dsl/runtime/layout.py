@@ -27,7 +27,7 @@ class Layout:
 
     def flat_shape(self, name: str, axes: Iterable[str]) -> Shape:
         """With all batch dimensions in one."""
-        return (math.prod(self.batch_of([name])), *(self.sizes[axis] for axis in axes))
+        return (math.prod(self.batch) if name in self.batched else 1, *map(self.sizes.__getitem__, axes))
 
 
 def lay_out(program: Program, signature: Signature, numbers: frozenset[str]) -> Layout:

@@ -207,3 +207,27 @@ def test_a_shared_input_is_a_constant_without_any_model():
     assert_equal(residuals("var k, x\ndiff(k * sin(x), x) = 0", k=2.0, x=x), 2 * x.cos())
     with pytest.raises(pgnn_dsl.InputError, match="not computed from"):
         residuals("var u, x\ndiff(u, x) = 0", u=x[0].detach(), x=x[0])
+
+
+class Cubed(torch.autograd.Function):
+    """Its backward pass is invisible to autograd."""
+
+    @staticmethod
+    def forward(ctx, values):
+        ctx.save_for_backward(values)
+        return values**3
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return (3 * ctx.saved_tensors[0] ** 2 * gradient).detach()
+
+
+@pytest.mark.parametrize("cubed", [lambda t: t**3, Cubed.apply])
+def test_several_functions_of_one_variable(cubed):
+    t, rate = torch.rand(5, requires_grad=True), torch.tensor(0.7, requires_grad=True)
+    laws = pgnn_dsl.loads("a: diff(u, t) = 0\nb: diff(v, t) = 0\nc: diff(u, t, 2) = 0")
+    found = laws.residuals(t=t, u=(rate * t).sin(), v=cubed(t))
+    wanted = {"a": rate * (rate * t).cos(), "b": 3 * t**2, "c": -(rate**2) * (rate * t).sin()}
+    torch.testing.assert_close(found, wanted)
+    by_rate = (torch.autograd.grad((each["a"] * each["c"]).sum(), rate) for each in (found, wanted))
+    torch.testing.assert_close(*by_rate)
