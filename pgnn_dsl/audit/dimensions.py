@@ -72,7 +72,7 @@ def match(program: Program, file: Store | Archive, request: Request) -> Matched:
         arrays, dims = file.arrays, _dims(program, file.dataset, chosen)
     else:
         arrays, dims = _with_dims(program, file, names), {axis: axis for axis in axes}
-    positions = {dims[axis]: arrays.get(chosen.get(axis, dims[axis])) for axis in axes}
+    positions: dict[str, Any] = {dims[axis]: arrays.get(chosen.get(axis, dims[axis])) for axis in axes}
     for axis in axes:
         if (coordinate := program.axes[axis].coordinate) and chosen.get(axis, dims[axis]) in arrays:
             names.setdefault(coordinate, chosen.get(axis, dims[axis]))
@@ -114,9 +114,10 @@ def _dims(program: Program, dataset: Any, chosen: Mapping[str, str]) -> dict[str
 def _with_dims(program: Program, file: Archive, names: Mapping[str, str]) -> dict[str, Any]:
     """An archive's arrays follow the rules for tensors: their last dimensions are their axes."""
     variable = require("xarray", "files", "reading npz").Variable
-    axes = {names[axis]: (axis,) for axis in used_axes(program) if axis in names}
+    axes: dict[str, tuple[str, ...]] = {names[axis]: (axis,) for axis in used_axes(program) if axis in names}
     axes |= {names[each.name]: each.axes for each in read_inputs(program) if each.name in names}
-    arrays, sizes = {}, {}
+    arrays = {}
+    sizes: dict[str, tuple[int, str]] = {}
     for name, own in axes.items():
         values = file.arrays[name]
         values = values[..., 0] if not own and values.shape[-1:] == (1,) else values

@@ -84,7 +84,8 @@ class Grid:
 
 def arrange(program: Program, variables: Mapping[str, Any], dims: Mapping[str, str]) -> Grid:
     """`variables` has a Variable for some inputs, and `dims` the dimension of each of their axes."""
-    others, sizes = {}, {}
+    others = {}
+    sizes: dict[str, int] = {}
     for name, variable in variables.items():
         source = program.inputs[name]
         own = [dims[axis] for axis in source.axes]

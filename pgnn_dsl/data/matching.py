@@ -54,7 +54,7 @@ def find_columns(
     chosen = {name: found[column] for name, column in mapping.items()}
 
     axes, inputs = used_axes(program), [each.name for each in read_inputs(program)]
-    coordinates = {axis: name for axis in axes if (name := program.axes[axis].coordinate)}
+    coordinates = {axis: at for axis in axes if (at := program.axes[axis].coordinate)}
     names = [name for name in (*axes, *coordinates.values(), *inputs) if name not in chosen]
     # A column that has been given a part keeps it, unless another name is exactly its own.
     spare = [column for column in header if column not in found.values() or column in names]

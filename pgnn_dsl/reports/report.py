@@ -92,7 +92,7 @@ class Outcome:
         for axis in axes or [""]:
             if axis not in places:
                 raise InputError(f"`{self.name}` has no axis `{axis}`; it has: {', '.join(places) or 'none'}")
-        groups = np.zeros((), dtype=np.int64)
+        groups: np.ndarray = np.zeros((), dtype=np.int64)
         for axis in axes:
             points, codes = np.unique(places[axis], return_inverse=True)
             groups = groups * len(points) + codes.reshape(places[axis].shape)

@@ -84,7 +84,7 @@ class ArrayTable:
     def write(self, path: Path, changes: Mapping[str, pd.Series]) -> None:
         arrays = {}
         for column, changed in changes.items():
-            arrays[self._names[column]] = values = self._values(column).astype(changed.dtype)
+            arrays[self._names[column]] = values = self._values(column).astype(changed.to_numpy().dtype)
             values[changed.index] = changed
         self._source.write(path, arrays)
 

@@ -35,7 +35,9 @@ class ParquetFile:
             if changed.empty:
                 continue
             old = table[name]
-            values = typed(self.read([name])[name]).to_numpy(changed.dtype, copy=True, na_value=np.nan)
+            values = typed(self.read([name])[name]).to_numpy(
+                changed.to_numpy().dtype, copy=True, na_value=np.nan
+            )
             values[changed.index] = changed
             new = pyarrow.array(values, mask=old.is_null().to_numpy())
             at = table.schema.get_field_index(name)

@@ -70,7 +70,7 @@ class Reduction:
 
 def arrays_of(block: Block) -> dict[str, np.ndarray]:
     """By input name. No axis may be empty, so a block without points gets one that counts for nothing."""
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for each in block.walk():
         own = each.rows | each.facts | {inner.names[1]: inner.chosen for inner in each.reductions}
         arrays |= {name: values if each.count else np.zeros(1, values.dtype) for name, values in own.items()}

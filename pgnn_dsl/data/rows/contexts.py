@@ -74,7 +74,7 @@ def _is_counted(expr: Expr, subscript: Subscript) -> bool:
 
 def within_windows(points: Points, indices: Iterable[Index]) -> Any:
     """Where each index lies in the slice that its `over` takes of its profile."""
-    inside = np.True_
+    inside: Any = np.True_
     for index in indices:
         if index.axis and index.window != (None, None):
             cursor = points.cursor(index)

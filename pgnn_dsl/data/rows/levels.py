@@ -89,9 +89,11 @@ class Levels:
     def __getitem__(self, axes: tuple[str, ...]) -> Level:
         if axes not in self._levels:
             above = self[axes[:-1]] if len(axes) > 1 else None
-            parents = (0, 1) if above is None else (above.of_row, len(above))
-            own = (self._codes[axes[-1]], self._sizes[axes[-1]]) if axes else (np.zeros_like(self.rows), 1)
-            self._levels[axes] = Level(self.rows, *parents, *own)
+            row_parents, parents = (0, 1) if above is None else (above.of_row, len(above))
+            codes, radix = (
+                (self._codes[axes[-1]], self._sizes[axes[-1]]) if axes else (np.zeros_like(self.rows), 1)
+            )
+            self._levels[axes] = Level(self.rows, row_parents, parents, codes, radix)
         return self._levels[axes]
 
     def find(self, codes: Mapping[str, np.ndarray], count: int) -> np.ndarray:

@@ -130,7 +130,8 @@ class Rewriter:
         key = frozenset(own.values()), () if is_plain else tuple(context.values())
         if key not in self._done:
             rows = self.points.rows(own, context)
-            harm, is_absent = _FINE, rows == ABSENT
+            harm: Harm = _FINE
+            is_absent = rows == ABSENT
             if is_absent.any():
                 harm, rows[is_absent] = is_absent * self._harm_to(own.values()), 0
                 for axis, each in own.items():

@@ -41,7 +41,7 @@ def settle(expr: Expr, positions: Positions) -> Any:
         case Pow():
             return np.power(*args)
         case Apply(name):
-            return _FUNCTIONS[name](*args)  # type: ignore[operator]
+            return _FUNCTIONS[name](*args)
         case Branch():
             return np.where(*args)
         case Compare(symbol):

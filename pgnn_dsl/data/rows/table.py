@@ -119,5 +119,7 @@ def with_text_header(frame: pd.DataFrame) -> pd.DataFrame:
         if frame.columns.nlevels == 1
         else frame.set_axis(frame.columns.map(str), axis=1)
     )
-    named = [name for name in frame.index.names if name is not None and str(name) not in frame.columns]
-    return frame.assign(**{str(name): frame.index.get_level_values(name) for name in named})
+    named = {at: str(name) for at, name in enumerate(frame.index.names) if name is not None}
+    return frame.assign(
+        **{name: frame.index.get_level_values(at) for at, name in named.items() if name not in frame}
+    )

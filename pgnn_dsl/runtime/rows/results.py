@@ -45,7 +45,8 @@ def table_report(pieces: Sequence[Report], fed: Fed, scalings: Mapping[str, Scal
         source = (
             main_input(table.program, indexed.constraint) if outcome.violated and indexed.levels else None
         )
-        outcomes[name] = replace(outcome, shown=source and _field(source, fed, dict(leading), scalings))
+        shown = None if source is None else _field(source, fed, dict(leading), scalings)
+        outcomes[name] = replace(outcome, shown=shown)
     return Report(outcomes.values(), table.columns.keys | table.columns.inputs)
 
 

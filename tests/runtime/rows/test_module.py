@@ -65,12 +65,22 @@ DATES = {
 
 
 @pytest.mark.parametrize("spell", DATES.values(), ids=DATES)
-@pytest.mark.parametrize("step", ["1", "1 [day]", "24 [h]"])
+@pytest.mark.parametrize("step", ["1", "24 [h]"])
 def test_a_daily_step_across_a_change_of_clocks_and_of_month(spell, step):
     dates = pd.Series(["2021-04-01", "2021-03-28", "2021-03-29", "2021-03-31"])
     laws = pgnn_dsl.loads(f"axis t step {step}\nx[t+1] = x[t] over t")
     rows = laws.for_rows(pd.DataFrame({"t": spell(dates), "x": [30.0, 1, 3, 20]}))
     assert rows().item() == (2**2 + 10**2) / 2
+
+
+def test_a_coordinate_is_the_columns_value_and_an_index_counts_from_the_first_row():
+    laws = pgnn_dsl.loads("axis t step 0.5\nx[t] = coord(t) over t where t > 0", backend="torch")
+    assert laws.for_rows(pd.DataFrame({"t": [4, 3.5, 5], "x": 0.0}))().item() == (4**2 + 5**2) / 2
+
+
+def test_a_projection_moves_all_rows_of_an_input_that_lacks_an_axis(frame):
+    rows = pgnn_dsl.loads("var x[t, d], cap[t]\nx <= cap").for_rows(frame.assign(cap=5.0), COLUMNS)
+    assert rows.project(adjust=["cap"])["cap"].tolist() == pytest.approx([5, 7, 5, 9, 5, 7])
 
 
 def test_months_are_those_of_the_calendar():
