@@ -24,15 +24,20 @@ def lake():
     return simulate_lake().query("date < '2004-01-01' and depth % 3 == 0")
 
 
+@pytest.fixture(autouse=True)
+def short_search(monkeypatch):
+    monkeypatch.setattr(tuning, "LAW_WEIGHTS", (1000.0,))
+    for search in ("NETWORK", "PGNN_PLUS", "SVM", "BOOSTING"):
+        choices = {name: values[: 1 + (name == "noise")] for name, values in getattr(models, search).items()}
+        monkeypatch.setattr(models, search, choices)
+
+
 @pytest.fixture
 def predict(tmp_path, monkeypatch):
     monkeypatch.setattr(network, "STEPS", 4)
     monkeypatch.setattr(baselines, "TREES", 3)
     monkeypatch.setattr(study, "SEEDS", 2)
     monkeypatch.setattr(study, "SMALLER_SHARES", (0.3,))
-    for search in ("NETWORK", "PGNN_PLUS", "SVM", "BOOSTING"):
-        choices = {name: values[: 1 + (name == "noise")] for name, values in getattr(models, search).items()}
-        monkeypatch.setattr(models, search, choices)
 
     def predict(table, seed=0, full=False, name="lake.csv"):
         table.to_csv(tmp_path / name, index=False)
@@ -53,7 +58,6 @@ def density(T):
 
 def test_the_law_makes_the_simulated_lake_more_consistent(monkeypatch, capsys):
     monkeypatch.setattr(network, "STEPS", 100)
-    monkeypatch.setattr(tuning, "LAW_WEIGHTS", (1000.0,))
     study.main()
     text = capsys.readouterr().out
     error, share = pd.DataFrame(printed_scores(text)).to_dict("records")
@@ -165,10 +169,24 @@ def test_tuning_keeps_each_change_that_helps_on_rows_it_has_not_seen(lake):
     assert best.rmse == pytest.approx(1)
 
 
-def test_the_law_gets_the_lightest_weight_that_does_its_job(lake):
+def test_the_law_gets_the_lightest_weight_that_does_its_job(lake, monkeypatch):
+    monkeypatch.setattr(tuning, "LAW_WEIGHTS", (1000, 3000, 10_000))
+
     def fit(lake, training, seed, weighting):
         warming_with_depth = 0.1 if weighting < 3000 else -0.1
         return np.tile(20 + warming_with_depth * lake["depth"], (len(training), 1))
 
     unguided = tuning.validate(tuning.Model(fit, settings={"weighting": 0}), lake, seed=0)
     assert tuning.weigh_the_law(unguided, lake, seed=0).model.settings == {"weighting": 3000}
+
+
+def test_a_blend_takes_the_share_at_which_opposite_errors_cancel(lake):
+    def off_by(miss):
+        def fit(lake, training, seed):
+            return np.tile(lake["observed"] + miss, (len(training), 1))
+
+        return tuning.validate(tuning.Model(fit), lake, seed=0)
+
+    blended = tuning.blend(off_by(1), off_by(-3)).model
+    assert blended.partner_share == 0.25
+    np.testing.assert_allclose(blended.predict(lake, seed=0), lake["observed"])

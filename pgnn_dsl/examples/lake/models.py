@@ -11,7 +11,7 @@ import pandas as pd
 import pgnn_dsl
 from pgnn_dsl.examples.lake.features import basic_features, features_with_history
 from pgnn_dsl.examples.lake.network import train_ensemble
-from pgnn_dsl.examples.lake.tuning import Choices, Model, Validated, tune, weigh_the_law
+from pgnn_dsl.examples.lake.tuning import Choices, Model, Validated, blend, tune, weigh_the_law
 
 DESCRIPTIONS = {
     "PHY": "the physics model",
@@ -59,11 +59,12 @@ def tune_networks(lake: pd.DataFrame, seed: int, thorough: bool) -> Iterator[tup
     yield "NN", tuned("NN", partial(_fit_basic, sees_physics=False, laws=density), NETWORK)
     unguided = tuned("PGNN0", partial(_fit_basic, sees_physics=True, laws=density), NETWORK)
     yield "PGNN0", unguided
-    yield "PGNN", weigh_the_law(unguided, lake, seed)
+    pgnn = weigh_the_law(unguided, lake, seed)
+    yield "PGNN", pgnn
 
     # Its laws have no weight to choose and hardly move the error, so the search leaves them out.
     strict = pgnn_dsl.loads(STRICT_LAWS)
-    plus = tuned("PGNN+", partial(_fit_with_history, laws=strict), PGNN_PLUS)
+    plus = blend(tuned("PGNN+", partial(_fit_with_history, laws=strict), PGNN_PLUS), pgnn)
     guided = plus.model.with_settings(weighting="balanced")
     yield "PGNN+", replace(plus, model=replace(guided, enforced=strict))
 

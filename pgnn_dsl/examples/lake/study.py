@@ -100,6 +100,8 @@ def _tune(visible: pd.DataFrame, seed: int, full: bool) -> dict[str, Model]:
         tune_baselines(visible, seed) if full else (), tune_networks(visible, seed, full)
     ):
         settings = ", ".join(f"{key}={value}" for key, value in best.model.settings.items())
+        if best.model.partner_share:
+            settings += f", and {best.model.partner_share:.0%} PGNN"
         print(f"Tuned {name}: validation RMSE {best.rmse:.3f} °C with {settings}", flush=True)
         models[name] = best.model
     return models

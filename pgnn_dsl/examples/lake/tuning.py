@@ -14,6 +14,7 @@ from pgnn_dsl.examples.lake.split import validation_folds
 
 LAW_WEIGHTS = (300.0, 1000.0, 3000.0, 10_000.0)
 INCONSISTENCY_LEFT = 0.25  # the share of PGNN0's that PGNN may keep
+PARTNER_SHARES = (0.0, 0.25, 0.5, 0.75)
 
 Choices = Mapping[str, Sequence[Any]]
 
@@ -24,6 +25,8 @@ class Model:
     fit: Callable[..., np.ndarray]
     repeats: int = 1  # The model is the mean of this many fits.
     settings: Mapping[str, Any] = field(default_factory=dict)
+    partner: "Model | None" = None  # Its temperatures are mixed in.
+    partner_share: float = 0.0
     enforced: pgnn_dsl.Constraints | None = None
 
     def with_settings(self, **changes: Any) -> "Model":
@@ -33,6 +36,8 @@ class Model:
         """Train on the rows that have an observation, and return a temperature for every row."""
         training = np.tile(lake["observed"].notna(), (self.repeats, 1))
         temperatures = self.fit(lake, training, seed, **self.settings).mean(axis=0)
+        if self.partner and self.partner_share:
+            temperatures += self.partner_share * (self.partner.predict(lake, seed) - temperatures)
         if self.enforced is None:
             return temperatures
         return np.asarray(by_profile(self.enforced, lake).project({"T": temperatures}, adjust=["T"])["T"])
@@ -41,8 +46,15 @@ class Model:
 @dataclass(frozen=True)
 class Validated:
     model: Model
-    rmse: float
-    inconsistency: float  # 0 if no validation date has two depths
+    rows: pd.DataFrame  # the training rows, with `held_out` from a fit that did not see them
+
+    @property
+    def rmse(self) -> float:
+        return rmse(self.rows, "held_out")
+
+    @property
+    def inconsistency(self) -> float:
+        return inconsistency(self.rows, "held_out") or 0.0
 
 
 def validate(model: Model, lake: pd.DataFrame, seed: int) -> Validated:
@@ -50,8 +62,7 @@ def validate(model: Model, lake: pd.DataFrame, seed: int) -> Validated:
     folds = validation_folds(lake)
     labelled = folds.any(axis=0)
     predicted = model.fit(lake, labelled & ~folds, seed, **model.settings)
-    rows = lake.assign(held_out=(predicted * folds).sum(axis=0))[labelled]
-    return Validated(model, rmse(rows, "held_out"), inconsistency(rows, "held_out") or 0.0)
+    return Validated(model, lake.assign(held_out=(predicted * folds).sum(axis=0))[labelled])
 
 
 def tune(name: str, model: Model, choices: Choices, lake: pd.DataFrame, seed: int) -> Validated:
@@ -73,6 +84,19 @@ def weigh_the_law(unguided: Validated, lake: pd.DataFrame, seed: int) -> Validat
         if guided.inconsistency <= INCONSISTENCY_LEFT * unguided.inconsistency:
             break
     return guided
+
+
+def blend(main: Validated, partner: Validated) -> Validated:
+    """Mix in as much of `partner` as helps: unlike models make unlike errors."""
+    own, other = main.rows["held_out"], partner.rows["held_out"]
+    blends = [
+        Validated(
+            replace(main.model, partner=partner.model, partner_share=share),
+            main.rows.assign(held_out=own + share * (other - own)),
+        )
+        for share in PARTNER_SHARES
+    ]
+    return min(blends, key=lambda each: each.rmse)
 
 
 def progress(steps: Sequence[Any], title: str) -> tqdm:
