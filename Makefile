@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint site
+.PHONY: demo test lint site fuzz
 
 demo: .venv/installed
 	$(BIN)/pgnn-dsl example lake
@@ -17,6 +17,9 @@ lint: .venv/installed-dev
 
 site: .venv/installed-dev
 	$(BIN)/mkdocs build --strict
+
+fuzz: .venv/installed-dev
+	$(BIN)/python -m tests.fuzz --files 100000
 
 # The release of torch that the tests and the figures in docs/ are made with.
 .venv/installed: pyproject.toml

@@ -46,10 +46,8 @@ def main():
         gain = min(time for way, time in times.items() if way not in ("ours", "floor")) / times["ours"]
         gains["without derivatives" if name in CASES else "with derivatives"].append(gain)
         cells = "".join(f"{1e6 * times[way]:10.0f}" if way in times else " " * 10 for way in _WAYS)
-        print(
-            f"{name:22}{size:7}{dtype:8}{'masked' * (masks == 'yes'):8}{threads:2} threads {cells}{gain:8.2f}",
-            flush=True,
-        )
+        label = f"{name:22}{size:7}{dtype:8}{'masked' * (masks == 'yes'):8}{threads:2} threads "
+        print(f"{label}{cells}{gain:8.2f}", flush=True)
         if args.out:
             with args.out.open("a") as file:
                 row = {

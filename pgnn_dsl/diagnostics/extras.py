@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pgnn_dsl.diagnostics.errors import Error
 
-Extra = Literal["files", "plot", "lake", "editor", "lightning"]
+Extra = Literal["files", "plot", "lake", "editor"]
 
 
 class MissingExtraError(Error, ImportError):

@@ -73,9 +73,8 @@ def _is_running_sum(fold: Fold, lengths: Mapping[Index, int]) -> bool:
         if isinstance(each, Compare) and each.label not in ("==", "!=") and is_index_only(each)
     ]
     outer = depends_on(fold) - depends_on(body)
-    return any(
-        lengths.get(index, 0) >= _MUCH_REUSE for each in orderings for index in depends_on(each) & outer
-    )  # type: ignore[arg-type]
+    long = {index for index, length in lengths.items() if length >= _MUCH_REUSE}
+    return any(depends_on(each) & outer & long for each in orderings)
 
 
 def _factors(expr: Expr) -> list[Expr]:

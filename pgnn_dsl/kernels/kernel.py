@@ -4,7 +4,7 @@ import ctypes
 import math
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from struct import Struct
@@ -126,7 +126,7 @@ class Kernel:
         return [max(1, each) for each in (self._operations_per_sample // _OPERATIONS_PER_SHARE, *most)]
 
     @cached_property
-    def _parallel(self) -> tuple[ctypes._CFuncPtr, int]:
+    def _parallel(self) -> tuple[Callable[..., None], int]:
         return _Parallel(self._machine.address("GOMP_parallel") or 0), self._native.address("thread")
 
     def _in_parallel(self, arguments: bytes, shares: int) -> None:

@@ -22,7 +22,7 @@ class Machine:
         return self.vector_bytes // (8 if is_double else 4)
 
     def address(self, symbol: str) -> int | None:
-        return ctypes.cast(getattr(self.library, symbol, None), ctypes.c_void_p).value
+        return ctypes.cast(getattr(self.library, symbol, 0), ctypes.c_void_p).value
 
     def vector_function(self, name: str, is_double: bool) -> str | None:
         # The largest error, in tenths of the last place. These are the ones that torch's own vectors use.

@@ -81,7 +81,8 @@ def _compute(expr: Expr, scope: Scope) -> Value:
         case Number(integer):
             return b.splat(b.sitofp(scope.memory.integer(integer), b.real))
     assert isinstance(expr, Fold)
-    return fold(*expr.label, *expr.args, scope)
+    (kind, runs), (body, condition) = expr.label, expr.args
+    return fold(kind, runs, body, condition, scope)
 
 
 def fold(kind: str, runs: tuple[Run, ...], body: Expr, condition: Expr, scope: Scope) -> Value:

@@ -155,4 +155,4 @@ class _Terms(torch.autograd.Function):
 
 
 # Function.apply first prepares for transforms, which kernels never run under: a tenth of a small call.
-_apply = super(torch.autograd.Function, _Terms).apply  # type: ignore[misc]
+_apply = super(torch.autograd.Function, _Terms).apply

@@ -15,9 +15,9 @@ from torch import Tensor
 from pgnn_dsl.training.sparse.rules import FRESH, RULES, Rows, Use
 from pgnn_dsl.training.sparse.tape import Leaf, Step, flattened, replaced
 
-_PROPERTIES = (Tensor.shape, Tensor.ndim, Tensor.dtype, Tensor.device, Tensor.is_cuda)
+_PROPERTIES: tuple[Any, ...] = (Tensor.shape, Tensor.ndim, Tensor.dtype, Tensor.device, Tensor.is_cuda)
 _DESCRIPTIONS = {Tensor.size, Tensor.dim, Tensor.numel, Tensor.__len__, Tensor.is_floating_point}
-_DESCRIPTIONS |= {each.__get__ for each in _PROPERTIES}  # type: ignore[attr-defined]
+_DESCRIPTIONS |= {each.__get__ for each in _PROPERTIES}
 
 
 class Unrecordable(BaseException):
@@ -43,9 +43,7 @@ class StandIn(Tensor):
         return first.recording.call(use)
 
     @classmethod
-    def __torch_dispatch__(
-        cls, function: Any, types: Any, args: tuple = (), kwargs: dict | None = None
-    ) -> Any:
+    def __torch_dispatch__(cls, *args: Any, **kwargs: Any) -> Any:
         raise Unrecordable
 
 
@@ -141,7 +139,7 @@ class Recording:
         shape = (*lead, *no_rows.shape[1:])
         stand_in: Any = Tensor._make_wrapper_subclass(
             StandIn, shape, dtype=no_rows.dtype, requires_grad=no_rows.is_floating_point()
-        )  # type: ignore[attr-defined]
+        )
         stand_in.recording, stand_in.step, stand_in.lead = self, step, lead
         self.stand_ins.append(weakref.ref(stand_in))
         return stand_in
