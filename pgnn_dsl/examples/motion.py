@@ -17,7 +17,7 @@ def true_position(duration: torch.Tensor) -> torch.Tensor:
     return 2 * duration + 1
 
 
-def train(laws: torch.nn.Module, weighting: float, seed: int) -> torch.nn.Module:
+def train(laws: pgnn_dsl.Constraints, weighting: float, seed: int) -> torch.nn.Module:
     """Fit samples from the first 5 s. The law needs no samples, so it can cover all 10 s."""
     torch.manual_seed(seed)
     sampled = 5 * torch.rand(SAMPLES, 1)

@@ -31,7 +31,7 @@ def features_with_history(lake: pd.DataFrame, noise: float) -> Features:
     """A lake remembers: add how unusual the weather and the physics model were on the dates around."""
     depth = pd.DataFrame({"linear": lake["depth"], "logarithmic": np.log(lake["depth"] + 0.5)})
     physics = _physics_output(lake)
-    above_densest = np.tanh((physics - 4) / 3)  # Stratification turns upside down at 4 °C.
+    above_densest = ((physics - 4) / 3).apply(np.tanh)  # Stratification turns upside down at 4 °C.
     weather = _standardized(_anomaly(lake, lake[drivers_of(lake)]))
     by_date = lake.groupby("date")["glm"]
     ends = _anomaly(lake, pd.concat([by_date.transform("first"), by_date.transform("last")], axis=1))

@@ -1,7 +1,6 @@
 """The study's two measures, of one column of predictions."""
 
 import math
-from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -25,8 +24,10 @@ def inconsistency(rows: pd.DataFrame, column: str) -> float | None:
     return report["stable"].fraction_by("t")
 
 
-def score(rows: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
-    scores = {name: (rmse(rows, name), inconsistency(rows, name)) for name in columns}
+def score(truth: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
+    """Both measures for each column of `predicted`, on the rows of `truth`."""
+    rows = truth.join(predicted)
+    scores = {name: (rmse(rows, name), inconsistency(rows, name)) for name in predicted.columns}
     table = pd.DataFrame.from_dict(scores, orient="index", columns=["rmse", "inconsistency"], dtype=float)
     return table.reset_index(names="model")
 
@@ -37,7 +38,9 @@ def summary(scores: pd.DataFrame) -> pd.DataFrame:
     def shown(values: pd.Series, style: str) -> str:
         if values.isna().all():
             return "n/a"
-        return f"{values.mean():{style}}" + (f" ± {values.std():{style}}" if len(values) > 1 else "")
+        return f"{values.mean(skipna=False):{style}}" + (
+            f" ± {values.std():{style}}" if len(values) > 1 else ""
+        )
 
     by_model = scores.groupby("model", sort=False)
     return pd.DataFrame(

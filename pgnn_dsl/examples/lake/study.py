@@ -59,7 +59,7 @@ def main(
 
     truth = lake.loc[test_rows, [*POINT, "observed"]]
     scorable = _without_fill_values(truth)
-    scores = score(scorable.join(predicted), predicted).assign(seed=seed, rows=training_rows.sum(), share=1.0)
+    scores = score(scorable, predicted).assign(seed=seed, rows=training_rows.sum(), share=1.0)
     if out:
         truth.join(predicted).to_csv(out / "predictions.csv", index=False)
     if full and out:
@@ -124,7 +124,7 @@ def _repeat(
         smaller = thinned(visible, share, seed)
         predicted = _predict(models, smaller, seed)
         rows = smaller["observed"].count()
-        scores.append(score(truth.join(predicted), predicted).assign(seed=seed, rows=rows, share=share))
+        scores.append(score(truth, predicted).assign(seed=seed, rows=rows, share=share))
     return scores
 
 

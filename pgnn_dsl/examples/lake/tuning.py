@@ -62,7 +62,9 @@ def validate(model: Model, lake: pd.DataFrame, seed: int) -> Validated:
     folds = validation_folds(lake)
     labelled = folds.any(axis=0)
     predicted = model.fit(lake, labelled & ~folds, seed, **model.settings)
-    return Validated(model, lake.assign(held_out=(predicted * folds).sum(axis=0))[labelled])
+    return Validated(
+        model, lake.assign(held_out=(predicted * folds).sum(axis=0)).iloc[np.flatnonzero(labelled)]
+    )
 
 
 def tune(name: str, model: Model, choices: Choices, lake: pd.DataFrame, seed: int) -> Validated:
