@@ -1,7 +1,6 @@
 """One call's inputs, bound to a program, and the results that can be had from them."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from operator import add
@@ -11,10 +10,11 @@ from sympy import Expr
 from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import InputError
-from pgnn_dsl.plan.forms import mask_of
+from pgnn_dsl.plan.forms import Source, mask_of
 from pgnn_dsl.runtime.derivatives import Derivatives
 from pgnn_dsl.runtime.graphs import Probes
-from pgnn_dsl.runtime.lowering import Data, Source
+from pgnn_dsl.runtime.lowering import Data
+from pgnn_dsl.runtime.modes import without_autocast
 from pgnn_dsl.runtime.routing import Group, can_run_kernels, route
 from pgnn_dsl.runtime.scaling import Scaling
 from pgnn_dsl.runtime.schedule import CPU, Backend, Schedule, Task
@@ -84,7 +84,7 @@ class Call:
         Both broadcast to the task's `flat_shape`.
         """
         frame = self.data(derivatives).frame(task.ranges)
-        with deep_recursion(), self._without_autocast():
+        with deep_recursion(), without_autocast(self.device):
             keep = None if task.plan.keep == TRUE else frame.tensor(task.plan.keep)
             return frame.tensor(expr, keep), keep
 
@@ -114,7 +114,7 @@ class Call:
     def _derive(self, wanted: list[Source]) -> None:
         if not all(each in self.derived for each in wanted):
             setting, layout = self.setting, self.schedule.layout
-            with self._without_autocast():
+            with without_autocast(self.device):
                 derivatives = Derivatives(setting.program, layout, self.raw, setting.scalings, setting.probes)
                 found = derivatives.of(wanted)
             self.derived.update({key: each.to(self.device, self.dtype) for key, each in found.items()})
@@ -160,14 +160,6 @@ class Call:
             return penalties.mean()
         total = (penalties if keep is None else penalties.where(keep, 0)).expand(task.flat_shape).sum()
         return total / _count(task, keep, self.device).clamp(min=1) if is_mean else total
-
-    @contextmanager
-    def _without_autocast(self) -> Iterator[None]:
-        if torch._C._is_any_autocast_enabled() and torch.amp.is_autocast_available(self.device.type):
-            with torch.autocast(self.device.type, enabled=False):
-                yield
-        else:
-            yield
 
 
 def _replayed(

@@ -10,10 +10,11 @@ from sympy import Expr, S
 from torch import Tensor
 
 from pgnn_dsl.plan.folds import Folds
-from pgnn_dsl.plan.forms import depends_on, source
+from pgnn_dsl.plan.forms import Source, depends_on, source
 from pgnn_dsl.plan.instances import meets_nan
 from pgnn_dsl.runtime.call import Call
-from pgnn_dsl.runtime.lowering import Data, Source
+from pgnn_dsl.runtime.lowering import Data
+from pgnn_dsl.runtime.modes import without_autocast
 from pgnn_dsl.runtime.quoting import Quotes
 from pgnn_dsl.runtime.schedule import Task
 from pgnn_dsl.semantics.expressions import Branch, Condition, Read, Reduce, branch
@@ -95,7 +96,7 @@ class Explainer:
             torch.inference_mode(False),
             torch.enable_grad(),
             deep_recursion(),
-            torch.autocast(self._call.device.type, enabled=False),
+            without_autocast(self._call.device),
         ):
             penalty = branch(plan.keep, plan.penalty, S.Zero)
             if not whole.is_troubled(penalty):

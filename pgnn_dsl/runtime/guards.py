@@ -10,6 +10,7 @@ import torch
 from sympy import Add, Expr, Mul
 from torch import Tensor
 
+from pgnn_dsl.runtime.modes import is_transformed
 from pgnn_dsl.semantics.expressions import Read, accesses_in
 
 Guard = Tensor | None
@@ -34,7 +35,7 @@ def with_next(guard: Tensor, dim: int) -> Tensor:
 
 
 def may_need_gradient(values: Tensor) -> bool:
-    return values.requires_grad or torch._C._are_functorch_transforms_active()
+    return values.requires_grad or is_transformed()
 
 
 @lru_cache(maxsize=1 << 14)

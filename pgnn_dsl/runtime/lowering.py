@@ -12,7 +12,18 @@ import torch
 from sympy import Add, Expr, Mul, Pow, S
 from torch import Tensor
 
-from pgnn_dsl.plan.forms import Count, Fold, Loop, Magnitude, Scatter, Shifted, Sizes, depends_on, source
+from pgnn_dsl.plan.forms import (
+    Count,
+    Fold,
+    Loop,
+    Magnitude,
+    Scatter,
+    Shifted,
+    Sizes,
+    Source,
+    depends_on,
+    source,
+)
 from pgnn_dsl.plan.steps import steps
 from pgnn_dsl.runtime.folding import fold, scatter
 from pgnn_dsl.runtime.functions import apply_builtin, apply_extern, apply_root
@@ -22,8 +33,6 @@ from pgnn_dsl.semantics.builtins import BUILTINS
 from pgnn_dsl.semantics.expressions import COMPARISONS, Apply, Branch, Compare, Extern, Logic, Position, Read
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.semantics.subscripts import Access, Index
-
-Source = tuple[str, tuple[str, ...]]
 
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _steps = lru_cache(maxsize=1 << 14)(steps)

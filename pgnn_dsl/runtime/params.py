@@ -7,6 +7,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from pgnn_dsl.runtime.modes import is_transformed
 from pgnn_dsl.semantics.program import Param
 from pgnn_dsl.syntax.literals import canonical_name
 
@@ -34,7 +35,7 @@ class Params(torch.nn.Module):
         value = getattr(self, _attribute(name))
         if low is None and high is None:
             return value
-        if type(value) is torch.nn.Parameter and not torch.compiler.is_compiling() and not _is_transformed():
+        if type(value) is torch.nn.Parameter and not torch.compiler.is_compiling() and not is_transformed():
             value.data.clamp_(_inward(low, 1, value.dtype), _inward(high, -1, value.dtype))
             return value
         inside = value.detach().clamp(low, high)  # Nothing may be changed in place here.
@@ -66,10 +67,6 @@ class Params(torch.nn.Module):
 def _attribute(name: str) -> str:
     """A param may be called `training` or `keys`."""
     return f"{name}_value"
-
-
-def _is_transformed() -> bool:
-    return torch._C._are_functorch_transforms_active()
 
 
 @cache

@@ -7,10 +7,9 @@ from typing import Any, Literal
 
 import torch
 
-from pgnn_dsl.plan.forms import mask_of, source
+from pgnn_dsl.plan.forms import Source, mask_of, source
 from pgnn_dsl.plan.plan import Plan
 from pgnn_dsl.runtime.layout import Layout
-from pgnn_dsl.runtime.lowering import Source
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.semantics.subscripts import Index
 

@@ -10,6 +10,7 @@ import torch._functorch.config
 from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import InputError
+from pgnn_dsl.runtime.modes import is_transformed
 from pgnn_dsl.training.measuring import Step
 from pgnn_dsl.training.rules import INTERVAL, RULES, SETTLING, Progress, Track
 
@@ -27,16 +28,15 @@ class Weighting(torch.nn.Module):
         self.rule, self._initial = rule, initial
         self._tracks = {name: Track(weight) for name, weight in initial.items()}
         self._steps = self._measured_at = 0
-        self._data_norm = (
-            1.0  # The last that was not 0. Without data, each term's gradient is made this long.
-        )
+        # The last that was not 0. Without data, each term's gradient is made this long.
+        self._data_norm = 1.0
 
     @property
     def weights(self) -> dict[str, float]:
         return {name: track.weight for name, track in self._tracks.items()}
 
     def update(self, step: Step, parameters: Iterable[Tensor]) -> None:
-        if torch._C._are_functorch_transforms_active():
+        if is_transformed():
             raise InputError(
                 f'weighting="{self.rule}" cannot update inside torch.func; there, add `guided.penalty(...)`, '
                 "which uses the weights as they are, to the data loss"

@@ -18,9 +18,9 @@ from pgnn_dsl.diagnostics.source import Source, Span
 from pgnn_dsl.plan.forms import mask_of
 from pgnn_dsl.runtime.inputs import as_tensor, as_tensors, declared_input
 from pgnn_dsl.runtime.masks import Masked
+from pgnn_dsl.runtime.modes import is_transformed
+from pgnn_dsl.runtime.schedule import CPU
 from pgnn_dsl.semantics.program import Input
-
-_CPU = torch.device("cpu")
 
 
 class Fed(NamedTuple):
@@ -68,7 +68,7 @@ class Feeder:
             self._require_order(name, value, batch)
         tensors, numbers = as_tensors(self._without_axes, given)
         self._require_all(tensors)
-        device = next((each.device for each in tensors.values() if not each.is_cpu), _CPU)
+        device = next((each.device for each in tensors.values() if not each.is_cpu), CPU)
         inputs: dict[str, Any] = {}
         originals = {}
         # A plain number takes the precision of the others.
@@ -137,7 +137,7 @@ class Feeder:
     def _require_repeated(self, name: str, values: Any, valid: Tensor | None, batch: Batch) -> None:
         """An input that lacks an axis is read at the first of its rows, so the others must agree."""
         later, first = self.repeats(name, batch)
-        if not len(later) or torch._C._are_functorch_transforms_active():
+        if not len(later) or is_transformed():
             return
         values = as_tensor(values, name)
         these, those = values.detach()[..., later], values.detach()[..., first]

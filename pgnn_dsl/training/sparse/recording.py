@@ -7,11 +7,13 @@ and the model goes on as if they had always had them. So its code runs once, and
 from __future__ import annotations
 
 import weakref
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from pgnn_dsl.runtime.modes import is_autocasting
 from pgnn_dsl.training.sparse.rules import FRESH, RULES, Rows, Use
 from pgnn_dsl.training.sparse.tape import Leaf, Step, flattened, replaced
 
@@ -53,9 +55,8 @@ class Recording:
         self.is_open = True  # While the model runs.
         self.real: dict[Step, Tensor] | None = None  # Once recording has been given up.
         self.stand_ins: list[weakref.ref[StandIn]] = []
-        self.no_rows: dict[
-            Step, Tensor
-        ] = {}  # Each step's result for no points, which tells its tail and dtype.
+        # Each step's result for no points, which tells its tail and dtype.
+        self.no_rows: dict[Step, Tensor] = {}
         self._originals: dict[Step, Step] = {}  # As the model made each call.
         self._leaves: dict[int, Leaf] = {}
         self._read: set[Step] = set()
@@ -68,9 +69,7 @@ class Recording:
     def call(self, use: Use) -> Any:
         if self.is_open and not torch.is_grad_enabled():
             raise Unrecordable
-        recorded = (
-            self._recorded(use) if self.real is None and not torch._C._is_any_autocast_enabled() else None
-        )
+        recorded = self._recorded(use) if self.real is None and not is_autocasting() else None
         if recorded is not None:
             return recorded
         self.give_up()
@@ -82,13 +81,9 @@ class Recording:
             return
         self.require_unchanged()
         real = self.real = {}
-
-        def lookup(each: Any) -> Any:
-            return real[each] if isinstance(each, Step) else each.tensor if isinstance(each, Leaf) else each
-
         with torch.enable_grad(), torch.autocast("cpu", enabled=False):
             for step, original in self._originals.items():
-                real[step] = original.run(lookup)
+                real[step] = original.run(partial(_tensor_of, real))
 
     def require_unchanged(self) -> None:
         if any(leaf.tensor._version != leaf.version for leaf in self._leaves.values()):
@@ -115,15 +110,7 @@ class Recording:
             return None
         step = Step(flat.function, *replaced(flat[1:3], self._reference))
         with torch.no_grad():
-            no_rows = step.run(
-                lambda each: (
-                    each.tensor
-                    if isinstance(each, Leaf)
-                    else self.no_rows[each]
-                    if isinstance(each, Step)
-                    else each
-                )
-            )
+            no_rows = step.run(partial(_tensor_of, self.no_rows))
         if not isinstance(no_rows, Tensor) or not no_rows.is_floating_point():
             return None
         self._read.update(each.step for each in stand_ins)
@@ -158,6 +145,10 @@ class Recording:
 
     def _leaf(self, tensor: Tensor) -> Leaf:
         return self._leaves.setdefault(id(tensor), Leaf(tensor, False, tensor._version))
+
+
+def _tensor_of(results: dict[Step, Tensor], each: Any) -> Any:
+    return results[each] if isinstance(each, Step) else each.tensor if isinstance(each, Leaf) else each
 
 
 def real_value(each: Any) -> Any:

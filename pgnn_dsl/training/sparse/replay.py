@@ -12,9 +12,8 @@ from torch import Tensor
 from pgnn_dsl.runtime.backward import gradients, needs_plain_backward, plain_backward
 from pgnn_dsl.training.sparse.tape import Tape
 
-_DENSE = (
-    0.5  # Past this share of the points, picking them out and running them again costs more than it saves.
-)
+# Past this share of the points, picking them out and running them again costs more than it saves.
+_DENSE = 0.5
 
 
 @dataclass

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pgnn_dsl.runtime.modes import is_autocasting
 from pgnn_dsl.runtime.routing import sees_numbers
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.training.sparse.recording import Recording, StandIn, Unrecordable, is_ordinary, real_value
@@ -86,7 +87,7 @@ def _is_worth_recording(model: Callable[..., Any], args: tuple[Any, ...]) -> boo
         _has_points(args[0], ())
         and torch.is_grad_enabled()
         and sees_numbers()
-        and not torch._C._is_any_autocast_enabled()
+        and not is_autocasting()
         and all(map(_is_plain_module, modules))
     )
 
