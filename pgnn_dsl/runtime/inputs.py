@@ -153,11 +153,14 @@ def as_kind(source: Input, values: Tensor, valid: Tensor | None, sizes: Mapping[
 def _is_within(values: Tensor, converted: Tensor, count: int) -> bool:
     if torch._C._functorch.is_batchedtensor(values):
         return True
+    is_whole = (converted == values).all() if values.is_floating_point() else True
     if values.is_cpu and type(values) is Tensor and sees_numbers():
         # As unsigned numbers, negative ones are the largest.
-        is_whole = not values.is_floating_point() or bool((converted == values).all())
-        return is_whole and converted.numpy().view(np.uint64).max() < count
+        return bool(is_whole) and converted.numpy().view(np.uint64).max() < count
     # Reading the answer would stall a GPU, and is impossible while a graph is traced.
     low, high = torch.aminmax(converted)
-    torch._assert_async((low >= 0) & (high < count), "an index or bool input is out of range")
+    torch._assert_async(
+        (low >= 0) & (high < count) & is_whole,
+        "an index or bool input is out of range or not whole",
+    )
     return True

@@ -167,3 +167,18 @@ x[n] = k * sum(w[e] over e where src[e] == n) over n where x[n] > 0""").to("meta
 def test_importing_the_package_loads_nothing_heavy():
     code = "import sys, pgnn_dsl; print(sorted({'torch', 'sympy', 'pandas'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+@pytest.mark.parametrize("wrong", [{"src": [0, 1.5]}, {"wet": [1, 0.5]}])
+def test_a_compiled_graph_refuses_a_fraction_as_an_index_or_a_bool(wrong):
+    laws = pgnn_dsl.loads(
+        "var x[n]\nvar src[e]: index(n)\nvar wet[e]: bool\nx[src[e]] <= 0 over e where wet[e]"
+    )
+    given = {
+        name: torch.tensor(each) for name, each in {"x": [1.0, 3], "src": [0.0, 1], "wet": [1.0, 1]}.items()
+    }
+    torch.compiler.reset()
+    compiled = torch.compile(laws, fullgraph=True, backend="aot_eager")
+    assert compiled(given) == 2
+    with pytest.raises(RuntimeError, match="an index or bool input"):
+        compiled(given | {name: torch.tensor(each) for name, each in wrong.items()})
