@@ -1,12 +1,13 @@
 """Judges each instance of each constraint."""
 
-from collections import Counter
+import math
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from pgnn_dsl.reports.report import Instances, Outcome, Report
+from pgnn_dsl.data.matching import place_names
+from pgnn_dsl.reports.instances import Instances, Places, grid_places
+from pgnn_dsl.reports.report import Outcome, Report
 from pgnn_dsl.runtime.call import Call
 from pgnn_dsl.runtime.explain import Explainer
 from pgnn_dsl.runtime.schedule import Task
@@ -19,7 +20,21 @@ def make_report(call: Call) -> Report:
     with torch.no_grad():
         prepare_judging(call)
         explainer = Explainer(call)
-        return Report([_outcome(call, task).because(explainer.trouble(task)) for task in call.schedule.tasks])
+        outcomes = {task: _outcome(call, task, _places(task)) for task in call.schedule.tasks}
+        return Report(outcome.because(explainer.trouble(task)) for task, outcome in outcomes.items())
+
+
+def piece_report(call: Call) -> Report:
+    """For one of many pieces of large data. It may lack places.
+
+    The search for a cause takes twice as long as judging, so it waits for a reason.
+    """
+    if any(each.requires_grad for each in call.raw.values()):
+        return make_report(call)
+    with torch.no_grad():
+        prepare_judging(call)
+        outcomes = [_outcome(call, task, {}) for task in call.schedule.tasks]
+    return Report(outcomes) if all(math.isfinite(each.mean) for each in outcomes) else make_report(call)
 
 
 def prepare_judging(call: Call) -> None:
@@ -44,9 +59,8 @@ def _magnitudes(call: Call, name: str) -> Tensor | None:
         return None
     mean = torch.as_tensor(scaling.mean if scaling else 0, dtype=physical.dtype, device=physical.device)
     stored = (physical - mean).abs() + limits.tiny  # Below `tiny` the steps shrink no further.
-    computed = min(
-        torch.finfo(torch.float32).eps, call.schedule.epsilon
-    )  # At worst the mean is added in this.
+    # At worst the mean is added in this precision.
+    computed = min(torch.finfo(torch.float32).eps, call.schedule.epsilon)
     return (limits.eps * stored + computed * mean.abs()) / call.schedule.epsilon
 
 
@@ -67,19 +81,17 @@ def judge(call: Call, task: Task) -> tuple[Tensor, Tensor, Tensor]:
     return violation.expand(shape), keep.expand(shape), is_violated.expand(shape)
 
 
-def _outcome(call: Call, task: Task) -> Outcome:
+def _outcome(call: Call, task: Task, places: Places) -> Outcome:
     violation, keep, is_violated = (each.cpu().numpy().reshape(task.shape) for each in judge(call, task))
-    unit = task.plan.constraint.unit
-    instances = Instances(violation, keep, is_violated, _places(task))
-    return Outcome.of(task.name, "" if unit is None else str(unit), instances)
+    instances = Instances(violation, keep, is_violated, places)
+    return Outcome.of(task.name, str(task.plan.constraint.unit or ""), instances)
 
 
-def _places(task: Task) -> dict[str, np.ndarray]:
-    """An index goes by its axis's name, unless another has that axis too."""
-    on_axis = Counter(index.axis for index in task.ranges)
-    names = [index.axis if index.axis and on_axis[index.axis] == 1 else index.name for index in task.ranges]
-    batch = "batch" + "_" * ("batch" in names)
-    names = [*(f"{batch}{dim if len(task.batch) > 1 else ''}" for dim in range(len(task.batch))), *names]
-    points = [*map(range, task.batch), *task.ranges.values()]
-    grids = np.ix_(*(np.arange(each.start, each.stop) for each in points))
-    return dict(zip(names, grids, strict=True))
+def _places(task: Task) -> Places:
+    points = {name: task.ranges[index] for name, index in place_names(task.ranges).items()}
+    suffixes = [""] if len(task.batch) == 1 else list(map(str, range(len(task.batch))))
+    batch = "batch"
+    while any(batch + suffix in points for suffix in ("", *suffixes)):
+        batch += "_"
+    samples = {batch + suffix: range(length) for suffix, length in zip(suffixes, task.batch, strict=True)}
+    return grid_places(samples | points)

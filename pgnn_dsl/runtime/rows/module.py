@@ -19,8 +19,7 @@ from pgnn_dsl.reports.report import Report
 from pgnn_dsl.runtime.call import Call
 from pgnn_dsl.runtime.inputs import declared_input, merged
 from pgnn_dsl.runtime.params import Params
-from pgnn_dsl.runtime.piecewise import piece_report
-from pgnn_dsl.runtime.reporting import make_report
+from pgnn_dsl.runtime.reporting import make_report, piece_report
 from pgnn_dsl.runtime.rows.feeding import Fed, Feeder
 from pgnn_dsl.runtime.rows.results import by_row, table_report, with_places
 
