@@ -39,6 +39,7 @@ class Code(StrEnum):
     CONVERTED_TWICE = "converted-twice"
 
     UNUSED_INPUT = "unused-input"
+    NOT_CONVERTED = "not-converted"
     ALWAYS_TRUE = "always-true"
     NEVER_TRUE = "never-true"
     CONTRADICTION = "contradiction"

@@ -11,7 +11,7 @@ from pgnn_dsl.diagnostics.source import Span
 from pgnn_dsl.semantics.builtins import BUILTINS, UnitRule
 from pgnn_dsl.semantics.conversion import check_true_zero, in_common_unit, pure_number, rescale
 from pgnn_dsl.semantics.expressions import Apply, add, integer_power, multiply, negate
-from pgnn_dsl.semantics.mismatches import check_compatible
+from pgnn_dsl.semantics.mismatches import check_compatible, check_percentage_is_not_lost
 from pgnn_dsl.semantics.numbers import apply, bounded, fold, fraction, raised
 from pgnn_dsl.semantics.units import ONE, Unit
 from pgnn_dsl.semantics.values import Value
@@ -59,6 +59,8 @@ def product(factors: list[Value], operators: tuple[str, ...], span: Span) -> Val
     bare = [integer_power(each.expr, sign) for each, sign in signed if each.is_bare_number]
     coefficient = fraction(fold(multiply, bare, span))
     if any(factor.unit is None for factor in factors):
+        for factor in (factor for factor, sign in signed if sign > 0):
+            check_percentage_is_not_lost(factor)
         return Value(expr, span, None)
     inner = [each**sign for factor, sign in signed for each in factor.multipliers if each]
     multipliers = (*map(fraction, bare), *inner)[:_MULTIPLIERS] if len(bare) < len(factors) else ()
@@ -77,6 +79,11 @@ def product(factors: list[Value], operators: tuple[str, ...], span: Span) -> Val
 
 
 def power(base: Value, exponent: Value, span: Span) -> Value:
+    if exponent.is_literal and exponent.unit and exponent.unit.dimensions:
+        hint = (
+            f"a unit belongs to the number before it; for the whole power write `... * 1 [{exponent.unit}]`"
+        )
+        raise Fault(Code.UNIT_MISMATCH, "an exponent cannot have a unit", exponent.span, hint)
     raised_to = pure_number(exponent)
     if not raised_to.is_Number:
         unit = ONE if base.unit and exponent.unit else None

@@ -22,6 +22,7 @@ SPECIAL = {"diff": "diff(u, x)", "to": "to(T, [K])", "size": "size(d)", "coord":
 # What other tools call a function, and what it is here.
 _ELSEWHERE = {
     "ln": "log(x)",
+    "erfc": "1 - erf(x)",
     "log2": "log(x) / log(2)",
     "arctan": "atan(x)",
     "arctan2": "atan2(y, x)",

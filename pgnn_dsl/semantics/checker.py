@@ -16,6 +16,7 @@ from pgnn_dsl.semantics.namespace import Namespace, duplicate, gather
 from pgnn_dsl.semantics.options import as_float
 from pgnn_dsl.semantics.program import Constraint, Program
 from pgnn_dsl.semantics.scope import Tables
+from pgnn_dsl.semantics.units import Unit
 from pgnn_dsl.syntax import limits, nodes
 from pgnn_dsl.syntax.bundle import Bundle
 
@@ -32,10 +33,10 @@ def check(bundle: Bundle, overrides: Mapping[str, float] | None = None) -> Progr
 
 
 def elaborate(
-    bundle: Bundle, overrides: Mapping[str, float] | None = None
+    bundle: Bundle, overrides: Mapping[str, float] | None = None, assumed_unit: Unit | None = None
 ) -> tuple[Tables, tuple[Constraint, ...]]:
     """The declarations and constraints that are sound. The faults of the others are in `tables.faults`."""
-    tables = Tables(Namespace(), Faults())
+    tables = Tables(Namespace(), Faults(), assumed_unit)
     constraints: tuple[Constraint, ...] = ()
     with limits.deep_recursion(), limits.without_collection(), suppress(TooManyFaults):
         gather(bundle, tables.namespace, tables.faults)

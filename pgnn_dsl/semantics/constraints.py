@@ -53,10 +53,20 @@ def _residual(node: nodes.Constraint, elaborator: Elaborator, scope: Scope) -> V
         return replace(residual, expr=apply("max", gaps, relation.span))
     if not node.within:
         return replace(residual, expr=gaps[0])
-    width = measured_in(elaborator.number(node.within, scope).as_difference(), residual)
+    width = _margin(elaborator.number(node.within, scope), residual)
     if width.expr.is_Number and width.expr < 0:
         raise Fault(Code.BAD_OPTION, "a width cannot be negative", width.span, "remove the sign")
     return replace(residual, expr=subtract(apply("abs", gaps, relation.span), width.expr))
+
+
+def _margin(value: Value, residual: Value) -> Value:
+    """A width, a tolerance or a scale, in the residual's unit."""
+    is_pure = residual.unit and not residual.unit.dimensions
+    if value.unit and value.unit.is_percent and not is_pure:
+        message = f"`{value.span.text}` does not say what it is a percentage of"
+        hint = "a relative margin is written `a = b within 0.05 * abs(b)`"
+        raise Fault(Code.UNIT_MISMATCH, message, value.span, hint)
+    return measured_in(value.as_difference(), residual)
 
 
 def _direction(node: nodes.Constraint) -> str:
@@ -81,7 +91,7 @@ def _option(name: str, options: dict[str, nodes.Node], residual: Value, elaborat
     def amount(written: nodes.Node, in_residual_unit: bool) -> float:
         value = elaborator.number(written, CONSTANT)
         if in_residual_unit:
-            value = measured_in(value.as_difference(), residual)
+            value = _margin(value, residual)
         found = as_float(value if in_residual_unit else replace(value, expr=pure_number(value)))
         may_be_zero = name in ("weight", "tol")
         if found < 0 or (found == 0 and not may_be_zero):

@@ -53,7 +53,7 @@ class Declarations:
         axes = tuple(axis.text for axis in var.axes)
         points_of = var.points_of.text if var.points_of else None
         self._name_axes(*axes, *filter(None, [points_of]))
-        unit = resolve_unit(var.unit) if var.unit else None
+        unit = resolve_unit(var.unit) if var.unit else self._tables.assumed_unit
         source = Input(var.name.text, var.name.span, axes, unit, points_of=points_of)
         self._tables.inputs[source.name] = replace(
             source, kind="bool" if var.is_bool else "index" if points_of else "real"

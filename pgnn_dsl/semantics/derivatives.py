@@ -91,6 +91,9 @@ class Derivatives:
         }
 
     def _order(self, written: nodes.Node) -> int:
+        if isinstance(written, nodes.Name) and written.text in self._tables.inputs:
+            hint = "write `diff(u, x, 2)`, or `diff(diff(u, x), y)` for two variables"
+            raise Fault(Code.BAD_DERIVATIVE, "the third argument is the order", written.span, hint)
         order = self._read.number(written, CONSTANT).expr
         if not order.is_Integer or not 1 <= order <= limits.DERIVATIVE_ORDER:
             message = f"the order must be a whole number from 1 to {limits.DERIVATIVE_ORDER}"

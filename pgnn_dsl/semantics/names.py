@@ -74,6 +74,8 @@ class Names:
             return _unbound(node.span, is_position=bool(axis and axis.has_positions and not scope.counts))
         if name in tables.namespace.functions:
             hint = f"it is a function: call it as `{name}(...)`"
+        elif name.startswith("d") and name[1:] in tables.inputs and not scope.is_constant:
+            hint = "declare it, or write a derivative as `diff(u, x)`"
         else:
             known = chain(scope.local, tables.inputs, tables.namespace.values)
             hint = did_you_mean(name, known, f"declare it with `{'const' if scope.is_constant else 'var'}`")

@@ -15,6 +15,7 @@ from pgnn_dsl.semantics.faults import Abandoned, Faults
 from pgnn_dsl.semantics.namespace import Namespace
 from pgnn_dsl.semantics.program import Axis, Input, Param
 from pgnn_dsl.semantics.subscripts import Index
+from pgnn_dsl.semantics.units import Unit
 from pgnn_dsl.semantics.values import Value
 from pgnn_dsl.syntax import nodes
 
@@ -25,6 +26,7 @@ class Tables:
 
     namespace: Namespace
     faults: Faults
+    assumed_unit: Unit | None = None  # Of a `var` that names none.
     refused: set[nodes.Node] = field(default_factory=set)
     axes: dict[str, Axis] = field(default_factory=dict)
     inputs: dict[str, Input] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from fractions import Fraction
 
 Powers = tuple[tuple[str, Fraction], ...]
 TEMPERATURE = (("[temperature]", 1),)
+PERCENT = ("%", "percent", "pct")
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,10 @@ class Unit:
     def is_scaled_number(self) -> bool:
         """Such as % or deg, beside which a bare number could mean two things. km/m, computed, is not."""
         return not self.dimensions and self.scale != 1 and (self.spelling is not None or len(self.names) == 1)
+
+    @property
+    def is_percent(self) -> bool:
+        return not self.dimensions and self.is_written_with(*PERCENT)
 
     def is_written_with(self, *names: str) -> bool:
         return any(name in names for name, _ in self.names)

@@ -190,6 +190,9 @@ class Builder:
         scale = next(letter for letter in "CFK" if letter in token.upper())
         return Unit(span, ((Name(span, f"{delta}deg{scale}"), Fraction(1)),))
 
+    def percent_by(self, span: Span, _: Token) -> Unit:
+        return Unit(span, ((Name(span, "%"), Fraction(1)),))
+
     def unit_factor(self, span: Span, digits: Token) -> Unit:
         factor = read_number(digits, span)
         if not factor:

@@ -20,6 +20,9 @@ _SLIPS = {
     r"^var [^:]*\[[^]]*\0[/^%°]|^(var|const|param) [^:=]*\0[(\[]": (
         "a declaration's unit follows a colon, and only a `var` has axes: `var v[t]: m/s`"
     ),
+    r"\bw\.e\.\s*\0": "leave `w.e.` out: a depth of water is a length",
+    r"\bwith\b.*\s\0\w+\s*=": "options are separated by commas",
+    r"^const .*=\s*\0\[": "a constant is one number; declare a list as an input, `var a[k]`, and pass it",
     r"^var .*\0=": "an input has no value in the file; name a value with `const`, `param` or `def`",
     r"^param [^=]*\0": "give the value that it starts from: `param k = 0.1`",
     r"^def .*\)\s*\0:": "a definition takes `=`: `def f(x) = x^2`",
@@ -36,8 +39,10 @@ _SLIPS = {
     r"\0&": "write `and`",
     r"\0\|": "write `or` between conditions, and `abs(x)` for |x|",
     r"\0[!~](?!=)": "write `not`",
+    r"\0@": "write a matrix product as `sum(A[i, j] * x[j] over j)`",
     r"\0;": "put each statement on its own line, with no `;`",
     r"\0\{": "group with round brackets",
+    r"\[[^]]*\0√": "in a unit, write a root as a power: `m^0.5`",
     r"\0√": "write `sqrt(...)`",
     r"\0[∂∇'′’]": "write a derivative as `diff(u, x)`",
     r"\0∑": "write a sum as `sum(x[i] over i)`",
@@ -108,6 +113,8 @@ def _slip(before: str, after: str) -> str | None:
 
 
 def _misplaced_word(found: str, before: str, accepted: set[str]) -> str | None:
+    if found == "if" and not before:
+        return "write `y >= 0 where x > 0`; to continue the statement above, indent this line"
     if found in RESERVED and not before:
         return f"`{found}` is reserved; to continue the statement above, indent this line"
     if found in RESERVED and "NAME" in accepted:
@@ -121,7 +128,7 @@ def _missing_operator(found: str, before: str, accepted: set[str]) -> str | None
     if before and not before.rpartition("\n")[2].strip():
         return "a line indented further than the one above continues it; remove the indentation"
     if WORD.fullmatch(before.strip()) and WORD.match(found):
-        return did_you_mean(before.strip(), KEYWORDS, "write a product with `*`")
+        return did_you_mean(before.strip(), KEYWORDS, "write a product with `*`, and a name as one word")
     if "TIMES" in accepted and (found[0].isalnum() or found == "("):
         return did_you_mean(found, CLAUSES, "write a product with `*`, and a unit in brackets: `2 [m]`")
     return None
