@@ -18,8 +18,8 @@ EVERY_STEP = -1
 
 
 class Header(NamedTuple):
-    """A kernel's argument points to these 64-bit integers, and then to the addresses of `design.given` and of
-    `design.gradient_arrays`.
+    """A kernel's argument points to these 64-bit integers, then to the addresses of `design.given` and of
+    `design.gradient_arrays`, and then to the seeds.
 
     The work is cut into `shares`, one for each thread. With EVERY_STEP each has its own samples and scratch.
     Otherwise they divide one step on one sample: 0 clears the sums, and k runs the kth pass. Each share then
@@ -29,7 +29,6 @@ class Header(NamedTuple):
     table: Value  # The Slots; then where each of `design.scratch` starts, and the size of all, in bytes.
     results: Value
     scratch: Value
-    seeds: Value
     wants_gradients: Value
     samples: Value  # How many; or which one, for a single step.
     shares: Value
@@ -62,11 +61,12 @@ class _Driver:
         keys = [(each.source, False) for each in design.given] + [
             (each.source, True) for each in design.gradient_arrays
         ]
-        kinds = [POINTER] * 4 + [INT] * 5 + [POINTER] * len(keys)
+        kinds = [POINTER] * 3 + [INT] * 5 + [POINTER] * len(keys)
         with b.goto_entry_block():
             values = [b.read(b.at(arguments, INT(k), INT), kind) for k, kind in enumerate(kinds)]
         self.header = Header(*values[: len(Header._fields)])
         self._addresses = dict(zip(keys, values[len(Header._fields) :], strict=True))
+        self._seeds = b.at(arguments, INT(len(kinds)), INT)
         self._wants_gradients = b.icmp_unsigned("!=", self.header.wants_gradients, INT(0))
         self._is_whole = b.icmp_signed("==", self.header.step, INT(EVERY_STEP))
 
@@ -125,7 +125,7 @@ class _Driver:
             else:
                 b.write(vectors, as_reals(b, b.read(rows, b.vector(self.b.elements[array.kind]), active)))
         self._steps(
-            Context(self.header.table, self.header.seeds, self._wants_gradients, active, INT(0), INT(1)),
+            Context(self.header.table, self._seeds, self._wants_gradients, active, INT(0), INT(1)),
             pointers,
         )
         with b.if_then(self._wants_gradients):
@@ -147,7 +147,7 @@ class _Driver:
         # A step that cannot be divided runs as a single share, in one piece.
         parts = b.select(b.icmp_signed("==", header.shares, INT(1)), INT(1), parts)
         self._steps(
-            Context(header.table, header.seeds, self._wants_gradients, b.first(INT(1)), part, parts), pointers
+            Context(header.table, self._seeds, self._wants_gradients, b.first(INT(1)), part, parts), pointers
         )
 
     def _steps(self, context: Context, pointers: Pointers) -> None:

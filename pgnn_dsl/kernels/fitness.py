@@ -3,9 +3,9 @@
 import math
 from collections.abc import Container, Mapping
 
-from sympy import Expr, Mul
+from sympy import Expr
 
-from pgnn_dsl.plan.forms import Fold, Scatter, Sizes, depends_on, is_index_only, operands_of
+from pgnn_dsl.plan.forms import Fold, Scatter, Sizes, depends_on, factors_of, is_index_only, operands_of
 from pgnn_dsl.plan.plan import Plan
 from pgnn_dsl.semantics.expressions import TRUE, Compare, Extern, parts
 from pgnn_dsl.semantics.subscripts import Index
@@ -58,7 +58,7 @@ def torch_is_faster(plan: Plan, sizes: Sizes, batch: int, batched: Container[str
         _is_running_sum(fold, lengths)
         or (
             fold.args[1] == TRUE
-            and all(points(each) * _MUCH_REUSE <= points(fold.args[0]) for each in _factors(fold.args[0]))
+            and all(points(each) * _MUCH_REUSE <= points(fold.args[0]) for each in factors_of(fold.args[0]))
         )
         for fold in folds
         if fold.label[0] == "sum" and math.prod(lengths[loop.index] for loop in fold.label[1]) >= _MUCH_REUSE
@@ -75,7 +75,3 @@ def _is_running_sum(fold: Fold, lengths: Mapping[Index, int]) -> bool:
     outer = depends_on(fold) - depends_on(body)
     long = {index for index, length in lengths.items() if length >= _MUCH_REUSE}
     return any(depends_on(each) & outer & long for each in orderings)
-
-
-def _factors(expr: Expr) -> list[Expr]:
-    return [factor for arg in expr.args for factor in _factors(arg)] if isinstance(expr, Mul) else [expr]

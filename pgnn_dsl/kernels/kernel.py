@@ -4,7 +4,7 @@ import ctypes
 import math
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from struct import Struct
@@ -23,6 +23,7 @@ from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.syntax.limits import deep_recursion
 
 _OPERATIONS_PER_SHARE = 200_000  # Waking a thread must cost much less than its share.
+_WORTH_STEPS = 20  # Shares of work, since each step of a sample that threads divide is a call from Python.
 _MOST_KEPT_SCRATCH = 64 << 20
 _FIRST_PROCESS = os.getpid()
 
@@ -65,6 +66,7 @@ class Kernel:
         self._work = _Work(self._native.address("work"))
         self._operations = [operations(stage, staging) for stage, _ in design.passes]
         self._operations_per_sample = sum(self._operations)
+        self._least_for_steps = math.inf if across_samples else _WORTH_STEPS * _OPERATIONS_PER_SHARE
 
         element = machine.vector_bytes if across_samples else 8 if is_double else 4
         counts = (math.prod(map(staging.value, array.lengths)) for array, _ in design.scratch)
@@ -75,44 +77,44 @@ class Kernel:
         self._scratch_size = starts[-1] * CACHE_LINE
         self._table = np.array([*staging.table, *(start * CACHE_LINE for start in starts)], np.int64)
         self._table_address = self._table.ctypes.data
-        self._pack = Struct(f"{len(Header._fields) + len(design.given) + len(design.gradient_arrays)}q").pack
+        integers = len(Header._fields) + len(design.given) + len(design.gradient_arrays)
+        self._pack, self._no_seeds = (
+            Struct(f"{integers}q{design.term_count}d").pack,
+            [0.0] * design.term_count,
+        )
         self._results_of_one = ctypes.c_double * design.result_count
 
     def shares(self, samples: int, threads: int) -> int:
         """After a fork, OpenMP would wait for ever for threads that were not copied."""
-        wanted = min(threads, samples * self._operations_per_sample // _OPERATIONS_PER_SHARE)
-        if wanted < 2 or os.getpid() != _FIRST_PROCESS or not self._machine.has_threads:
+        work = samples * self._operations_per_sample // _OPERATIONS_PER_SHARE
+        if min(threads, work) < 2 or os.getpid() != _FIRST_PROCESS or not self._machine.has_threads:
             return 1
-        return min(wanted, -(-samples // self._block)) if self.design.across_samples else wanted
+        if self._operations_per_sample < self._least_for_steps:
+            return min(threads, work, -(-samples // self._block))
+        return min(threads, work)
 
-    def run(
-        self, addresses: Sequence[int], seeds: ctypes.Array | None, samples: int, shares: int
-    ) -> list[float]:
+    def run(self, addresses: list[int], seeds: list[float] | None, samples: int, shares: int) -> list[float]:
         """The results. `addresses` are those of `design.given` and then of `design.gradient_arrays`."""
-        in_steps = shares > 1 and not self.design.across_samples and samples < 4 * shares and samples % shares
+        is_uneven = samples < 4 * shares and samples % shares
+        in_steps = is_uneven and self._operations_per_sample >= self._least_for_steps
         scratch, size = _SCRATCH, self._scratch_size * (1 if in_steps else shares)
         if size > scratch.size:
             scratch = scratch if size <= _MOST_KEPT_SCRATCH else _Scratch()
             scratch.reserve(size)
         count = self.design.result_count
         results = self._results_of_one() if shares == 1 else (ctypes.c_double * (count * shares))()
-        start = (
-            self._table_address,
-            ctypes.addressof(results),
-            scratch.address,
-            ctypes.addressof(seeds or results),  # It is read even where it is not used.
-            seeds is not None,
-        )
+        start = self._table_address, ctypes.addressof(results), scratch.address, seeds is not None
+        rest = *addresses, *(seeds or self._no_seeds)
         if shares == 1:
-            self._work(self._pack(*start, samples, 1, EVERY_STEP, 0, *addresses), 0)
+            self._work(self._pack(*start, samples, 1, EVERY_STEP, 0, *rest), 0)
             return results[:]
         if not in_steps:
-            self._in_parallel(self._pack(*start, samples, shares, EVERY_STEP, 0, *addresses), shares)
+            self._in_parallel(self._pack(*start, samples, shares, EVERY_STEP, 0, *rest), shares)
         for sample in range(samples if in_steps else 0):
             for step, most in enumerate(self._most_shares):
                 own = min(shares, most)
                 for half in range(min(own, 2)):
-                    self._in_parallel(self._pack(*start, sample, own, step, half, *addresses), own)
+                    self._in_parallel(self._pack(*start, sample, own, step, half, *rest), own)
         return [sum(results[k::count]) for k in range(count)]
 
     @cached_property

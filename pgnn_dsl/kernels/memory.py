@@ -8,6 +8,7 @@ from llvmlite import ir
 
 from pgnn_dsl.kernels.design import Array, Design, Edge, Home, Integer, Slot
 from pgnn_dsl.kernels.lanes import DOUBLE, INT, Lanes, Mask, Value
+from pgnn_dsl.kernels.samples import LONGEST_STRIDE, stride_of
 from pgnn_dsl.plan.forms import source
 from pgnn_dsl.semantics.subscripts import Access, Atom, Index, Point, Subscript
 
@@ -63,6 +64,14 @@ class Memory:
                 values = b.select(
                     mask, values, b.read(b.at(pointer, wrapped[0], element), values.type, wrapped[1])
                 )
+        elif stride := self._short_stride(access, spot):
+            values = b.vector(element)(None)
+            for k, (offset, mask) in enumerate(self._spanned(array, access, spot, stride)):
+                piece = b.read(b.at(pointer, offset, element), values.type, mask)
+                places = (lane * stride - k * b.width for lane in range(b.width))
+                order = [b.width + at if 0 <= at < b.width else lane for lane, at in enumerate(places)]
+                values = b.shuffle(values, piece, order)
+                b.prefetch(b.at(pointer, b.add(offset, INT(_STREAM_AHEAD * b.width)), element), values.type)
         else:
             address = b.at(pointer, self._offset(array, access, spot), element)
             values = b.gather(address, element) if _is_vector(address) else b.read(address, element)
@@ -93,6 +102,14 @@ class Memory:
             if wrapped:
                 with b.if_then(b.icmp_unsigned("!=", b.bits(wrapped[1]), INT(0)), likely=False):
                     put(b.at(pointer, wrapped[0], element), b.to(values, element), wrapped[1])
+        elif stride := self._short_stride(access, spot):
+            values = b.to(values, element)
+            for k, (offset, mask) in enumerate(self._spanned(array, access, spot, stride)):
+                places = range(k * b.width, (k + 1) * b.width)
+                spread = b.shuffle(
+                    values, values.type(None), [b.width if at % stride else at // stride for at in places]
+                )
+                b.increase(b.at(pointer, offset, element), spread, mask)
         elif not _is_vector(offset := self._offset(array, access, spot)):
             put(b.at(pointer, offset, element), b.to(b.lane_sum(values), element))
         else:  # One lane after another, since two may point to the same element.
@@ -106,15 +123,7 @@ class Memory:
 
     def is_consecutive(self, access: Access, spot: Spot) -> bool:
         """Whether the lanes point to neighbours in memory."""
-        if not spot.vector or not access.subscripts:
-            return False
-        last = access.subscripts[-1]
-        uses = sum(spot.vector in each.indices for each in access.walk())
-        return (
-            uses == 1
-            and dict(last.terms).get(spot.vector) == 1
-            and self.edges.get(last) is not Edge.WRAP_SHORT
-        )
+        return stride_of(access, spot.vector) == 1 and self.edge(access) is not Edge.WRAP_SHORT
 
     def edge(self, access: Access) -> Edge | None:
         return self.edges.get(access.subscripts[-1])
@@ -134,6 +143,18 @@ class Memory:
             offsets = self._offset(array, access, Spot(counters, spot.vector, count, b.first(count)))
             for lane in range(b.width):
                 b.prefetch(b.at(pointer, b.extract_element(offsets, INT(lane)), element), element)
+
+    def _short_stride(self, access: Access, spot: Spot) -> int | None:
+        """If the lanes point to every second, third or fourth element, which a few whole vectors span."""
+        stride = stride_of(access, spot.vector)
+        return stride if 1 < stride <= LONGEST_STRIDE and not self.edge(access) else None
+
+    def _spanned(self, array: Array, access: Access, spot: Spot, stride: int) -> list[tuple[Value, Mask]]:
+        b = self.lanes
+        (start, _), _ = self._pieces(array, access, spot)
+        span = b.add(b.mul(b.sub(b.intrinsic("smin", spot.count, INT(b.width)), INT(1)), INT(stride)), INT(1))
+        firsts = [INT(k * b.width) for k in range(stride)]
+        return [(b.add(start, first), b.first(b.sub(span, first))) for first in firsts]
 
     def _is_transposed(self, array: Array) -> bool:
         return self.design.across_samples and array.home is not Home.SHARED
@@ -169,10 +190,9 @@ class Memory:
             if dim < len(access.subscripts):
                 subscript = access.subscripts[dim]
                 position = self._on_integers("sub", self.position(subscript, spot), self.integer(origin))
+                # Idle lanes too must stay inside.
                 if _is_vector(position) or self.edges.get(subscript) is Edge.CLAMP:
-                    position = self._clamped(
-                        position, self.integer(length)
-                    )  # Idle lanes too must stay inside.
+                    position = self._clamped(position, self.integer(length))
                 total = self._on_integers("add", total, position)
         return total
 

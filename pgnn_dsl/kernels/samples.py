@@ -12,7 +12,6 @@ from pgnn_dsl.plan.forms import (
     Sizes,
     Source,
     depends_on,
-    indices_of,
     own_subscripts,
     source,
 )
@@ -20,8 +19,9 @@ from pgnn_dsl.plan.plan import Plan
 from pgnn_dsl.semantics.expressions import Read, accesses_in, parts, transform
 from pgnn_dsl.semantics.subscripts import Access, Index
 
+LONGEST_STRIDE = 4  # At which vectors are shuffled together, and not gathered.
 _GATHER_COST = 3  # For each lane, against 1 for a whole vector of neighbours.
-_LONG_RUN = 128
+_LONG_RUN = 64
 _LARGE_SAMPLE = 1 << 14
 _HUGE_SAMPLE = 1 << 20
 
@@ -124,10 +124,10 @@ def runs_across_samples(problem: Problem, batch: int) -> bool:
     largest = max(batched, key=lambda each: math.prod(problem.sizes[axis] for axis in each.axes))
     exprs = [expr for term in problem.terms for expr in (term.penalty, term.keep)]
     lasts = [access.subscripts[-1] for access in accesses_in(*exprs) if access.subscripts]
-    is_scattered = any(isinstance(part, Scatter) for part in parts(*exprs)) or any(
-        each.gathers or any(abs(coefficient) > 1 for _, coefficient in each.terms) for each in lasts
-    )
-    return is_scattered or not largest.axes or problem.sizes[largest.axes[-1]] < _LONG_RUN
+    stride = max((abs(coefficient) for each in lasts for _, coefficient in each.terms), default=1)
+    is_graph = any(isinstance(part, Scatter) for part in parts(*exprs)) or any(each.gathers for each in lasts)
+    is_short = not largest.axes or problem.sizes[largest.axes[-1]] < _LONG_RUN * stride
+    return is_graph or is_short or stride > LONGEST_STRIDE
 
 
 def cheapest_vector(ranges: Mapping[Index, range], exprs: Iterable[Expr], width: int) -> Index | None:
@@ -137,7 +137,7 @@ def cheapest_vector(ranges: Mapping[Index, range], exprs: Iterable[Expr], width:
     operations = sum(1 for _ in parts(*exprs))
 
     def cost(index: Index) -> float:
-        gathers = sum(not _is_consecutive(access, index) for access in accesses)
+        gathers = sum(_needs_gather(access, index) for access in accesses)
         return (
             (operations + gathers * _GATHER_COST * width)
             * -(-len(ranges[index]) // width)
@@ -148,12 +148,15 @@ def cheapest_vector(ranges: Mapping[Index, range], exprs: Iterable[Expr], width:
     return min(reversed([index for index in ranges if index in used] or list(ranges)), key=cost, default=None)
 
 
-def _is_consecutive(access: Access, index: Index) -> bool:
-    """Whether the elements read along the index are neighbours in memory, or all the same."""
-    *others, last = access.subscripts or (None,)
-    if last is None:
-        return True
-    elsewhere = [*others, *(each for gather in last.gathers for each in gather.subscripts)]
-    return dict(last.terms).get(index, 1) == 1 and not any(
-        index in indices_of(each) for each in elsewhere if each
+def stride_of(access: Access, index: Index | None) -> int:
+    """How far apart in memory it reads along the index; 0 unless that is in its last subscript alone."""
+    if sum(index in each.indices for each in access.walk()) != 1:
+        return 0
+    return dict(access.subscripts[-1].terms).get(index, 0)  # type: ignore[arg-type]
+
+
+def _needs_gather(access: Access, index: Index) -> bool:
+    return (
+        any(index in each.indices for each in access.walk())
+        and not 0 < stride_of(access, index) <= LONGEST_STRIDE
     )

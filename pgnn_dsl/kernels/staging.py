@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from sympy import Expr
+from sympy import Add, Expr
 
 from pgnn_dsl.kernels.design import Array, Design, Edge, Home, Integer, Number, Run, Slot, Stage, Statement
 from pgnn_dsl.kernels.samples import Problem, cheapest_vector
@@ -17,10 +17,20 @@ from pgnn_dsl.plan.forms import (
     Source,
     depends_on,
     extremes,
+    factors_of,
     own_subscripts,
     source,
 )
-from pgnn_dsl.semantics.expressions import TRUE, Read, accesses_in, parts, rebuild, shift, substitute
+from pgnn_dsl.semantics.expressions import (
+    TRUE,
+    Read,
+    accesses_in,
+    multiply,
+    parts,
+    rebuild,
+    shift,
+    substitute,
+)
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.semantics.subscripts import Access, Index, Subscript
 
@@ -128,6 +138,9 @@ class Staging:
                     best = self._vector({**({vector: ranges[vector]} if vector else {}), **own}, *args)
                     if not ranges.keys() <= depends_on(expr) or (vector and best != vector):
                         return self._stored(expr, ranges)
+                    if kind == "sum" and args[1] == TRUE and (found := _weighted_shifts(args[0], own)):
+                        body, own = self._by_parts(*found, ranges, own)
+                        args = body, TRUE
                     return Fold((kind, self._runs(own, best)), *self._lowered({**ranges, **own}, best, *args))
             return rebuild(expr, map(visit, expr.args))
 
@@ -145,7 +158,7 @@ class Staging:
             )
             best = self._vector({**ranges, **own}, *(expr.args if own else [expr]))
             vector = best if best in ranges else None
-            self._define(key, Home.STORED, ranges, subscripts, ranges, vector, expr, TRUE)
+            self._define(key, Home.STORED, ranges, [subscripts], ranges, vector, expr, TRUE)
         return Read(Access(self._intermediates[key].source[0], subscripts))
 
     def _scattered(self, expr: Scatter, outer: Ranges) -> Expr:
@@ -158,15 +171,36 @@ class Staging:
             ranges = {**shape, **{loop.index: loop.range(self._sizes) for loop in loops}}
             vector = self._vector(ranges, *expr.args, Read(picked.lone_atom))
             shape[Index("", picked.axis)] = range(self._sizes[picked.axis])
-            self._define(key, Home.SUMMED, shape, (*subscripts, picked), ranges, vector, *expr.args)
+            self._define(key, Home.SUMMED, shape, [(*subscripts, picked)], ranges, vector, *expr.args)
         return Read(Access(self._intermediates[key].source[0], (*subscripts, at)))
+
+    def _by_parts(
+        self, weight: Expr, shifted: list[Shifted], outer: Ranges, own: Ranges
+    ) -> tuple[Expr, dict[Index, range]]:
+        """Σ w[k]·(f[k] + f[k+1]), as in an integral, is Σ W[k]·f[k]: each f is then computed once."""
+        index, offsets = shifted[0].label[0], [each.label[1] for each in shifted]
+        wider = {**own, index: range(own[index].start + min(offsets), own[index].stop + max(offsets))}
+        ranges = {
+            each: points for each, points in {**outer, **own}.items() if each in depends_on(weight) | {index}
+        }
+        shape = {each: wider.get(each, points) for each, points in ranges.items()}
+        targets = [
+            tuple(Subscript(None, ((each, 1),), by * (each == index)) for each in shape) for by in offsets
+        ]
+        key = weight, *offsets, *ranges.items()
+        if key not in self._intermediates:
+            self._define(key, Home.SUMMED, shape, targets, ranges, self._vector(ranges, weight), weight, TRUE)
+        summed = Access(
+            self._intermediates[key].source[0], tuple(Subscript(None, ((each, 1),)) for each in shape)
+        )
+        return multiply(Read(summed), shifted[0].args[0]), wider
 
     def _define(
         self,
         key: tuple,
         home: Home,
         shape: Ranges,
-        subscripts: tuple[Subscript, ...],
+        targets: list[tuple[Subscript, ...]],
         ranges: Ranges,
         vector: Index | None,
         *exprs: Expr,
@@ -181,9 +215,9 @@ class Staging:
             (self._levels.get(source(each), 0) for each in accesses_in(value, condition)), default=0
         )
         self._levels[array.source] = level
-        self._nests.append(
-            _Nest(ranges, vector, Statement(Access(array.source[0], subscripts), value, condition), level)
-        )
+        for subscripts in targets:
+            statement = Statement(Access(array.source[0], subscripts), value, condition)
+            self._nests.append(_Nest(ranges, vector, statement, level))
 
     def _stages(self) -> Iterator[Stage]:
         groups: dict[tuple, list[Statement]] = defaultdict(list)
@@ -261,3 +295,19 @@ class Staging:
         return {
             axis for axis in (*fixed, *rings, *(each.points_of for each in self._arrays.values())) if axis
         }
+
+
+def _weighted_shifts(body: Expr, own: Ranges) -> tuple[Expr, list[Shifted]] | None:
+    """The other factors, and the terms, of a product with a sum of one expression at neighbouring points."""
+    factors = factors_of(body)
+    for k, factor in enumerate(factors):
+        terms = list(factor.args) if isinstance(factor, Add) and len(factor.args) == 2 else []
+        if terms and all(isinstance(each, Shifted) for each in terms):
+            (index, by, *_), (other_index, other_by, *_) = (each.label for each in terms)
+            if (
+                index in own
+                and (index, terms[0].args) == (other_index, terms[1].args)
+                and abs(by - other_by) == 1
+            ):
+                return multiply(*factors[:k], *factors[k + 1 :]), terms
+    return None

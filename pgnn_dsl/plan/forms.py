@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from sympy import Expr
+from sympy import Expr, Mul
 
 from pgnn_dsl.semantics.expressions import FALSE, TRUE, Form, Logic, Position, Read, Reduce, invert, join
 from pgnn_dsl.semantics.subscripts import Access, Atom, Index, Point, Size, Subscript
@@ -144,6 +144,10 @@ def operands_of(operator: str, condition: Expr) -> list[Expr]:
     if isinstance(condition, Logic) and condition.label == operator:
         return [each for arg in condition.args for each in operands_of(operator, arg)]
     return [condition]
+
+
+def factors_of(expr: Expr) -> list[Expr]:
+    return [factor for arg in expr.args for factor in factors_of(arg)] if isinstance(expr, Mul) else [expr]
 
 
 def both(*conditions: Expr) -> Expr:

@@ -15,7 +15,7 @@ from pgnn_dsl.runtime.derivatives import Derivatives
 from pgnn_dsl.runtime.graphs import Probes
 from pgnn_dsl.runtime.lowering import Data
 from pgnn_dsl.runtime.modes import without_autocast
-from pgnn_dsl.runtime.routing import Group, can_run_kernels, route
+from pgnn_dsl.runtime.routing import Group, can_run_kernels, routes
 from pgnn_dsl.runtime.scaling import Scaling
 from pgnn_dsl.runtime.schedule import CPU, Backend, Schedule, Task
 from pgnn_dsl.semantics.expressions import TRUE
@@ -46,14 +46,14 @@ class Call:
     _data: Data | None = None
 
     def total(self) -> Tensor:
-        kernels, left = self._route(True)
+        kernels, left = self.route(True)
         parts = [kernel(self.tensors, self.derived)[0] for kernel in kernels]
         if left or not parts:
             parts += self._plain(left, True)
         return parts[0] if len(parts) == 1 else reduce(add, parts)
 
     def terms(self) -> dict[str, Tensor]:
-        kernels, left = self._route(False)
+        kernels, left = self.route(False)
         terms = dict(zip(left, self._plain(left, False), strict=True))
         for kernel in kernels:
             terms.update(zip(kernel.tasks, kernel(self.tensors, self.derived), strict=True))
@@ -119,7 +119,7 @@ class Call:
                 found = derivatives.of(wanted)
             self.derived.update({key: each.to(self.device, self.dtype) for key, each in found.items()})
 
-    def _route(self, is_total: bool) -> tuple[list[Group], list[Task]]:
+    def route(self, is_total: bool) -> tuple[list[Group], list[Task]]:
         setting, schedule = self.setting, self.schedule
         if schedule.derivatives:
             self._derive(schedule.weighted_derivatives if is_total else schedule.derivatives)
@@ -137,7 +137,7 @@ class Call:
             return [], schedule.weighted if is_total else schedule.tasks
         if is_total not in schedule.routes:
             plain = partial(_replayed, setting, schedule)
-            schedule.routes[is_total] = route(setting.program, schedule, is_total, insists, plain)
+            schedule.routes[is_total] = routes(setting.program, schedule, is_total, insists, plain)
         return schedule.routes[is_total]
 
     def _plain(self, tasks: list[Task], is_total: bool) -> list[Tensor]:

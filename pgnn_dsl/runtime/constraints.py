@@ -64,7 +64,7 @@ class Constraints(torch.nn.Module):
         if torch.compiler.is_compiling():
             return self._compiled("total", merged(inputs, named))
         # Module finds a submodule slowly, by way of an AttributeError.
-        return self.evaluator.bind(merged(inputs, named), self._modules["params"]).total()
+        return self.evaluator.total(merged(inputs, named), self._modules["params"])
 
     def terms(self, inputs: Inputs = None, /, **named: Any) -> dict[str, Tensor]:
         """Each constraint's term, before its weight."""

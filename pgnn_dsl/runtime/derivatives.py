@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import InputError
+from pgnn_dsl.plan.forms import Source
 from pgnn_dsl.runtime.graphs import Graph, Probes, graphs_of
 from pgnn_dsl.runtime.layout import Layout
-from pgnn_dsl.runtime.lowering import Source
 from pgnn_dsl.runtime.pairing import Pairing, interact, jacobian, pairing_of, pull, shaped
 from pgnn_dsl.runtime.scaling import Scaling, like
 from pgnn_dsl.semantics.program import Program

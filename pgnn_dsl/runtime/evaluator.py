@@ -17,6 +17,7 @@ from pgnn_dsl.runtime.inputs import as_kind, as_tensors
 from pgnn_dsl.runtime.layout import Signature, lay_out
 from pgnn_dsl.runtime.scaling import Scaling
 from pgnn_dsl.runtime.schedule import CPU, Backend, Schedule
+from pgnn_dsl.runtime.shortcut import Shortcut
 from pgnn_dsl.semantics.program import Constraint, Program
 
 _MOST_SCHEDULES = 256
@@ -38,6 +39,7 @@ class Evaluator(Setting):
         super().__init__(program, backend, functions, scalings, Probes())
         self._plans: dict[tuple[Constraint, frozenset[str]], Plan] = {}
         self._schedules: dict[tuple[Signature, frozenset[str]], Schedule] = {}
+        self._shortcut: Shortcut | None = None
         self.has_derivatives = any(access.by for each in program.constraints for access in each.accesses)
         self.names = [constraint.name for constraint in program.constraints]
         self.key = uuid.uuid4().hex  # By which a compiled graph finds it.
@@ -49,7 +51,22 @@ class Evaluator(Setting):
 
     def bind(self, given: Mapping[str, Any], params: Any, is_exact: bool = False) -> Call:
         """`params` gives a tensor for each name. `is_exact` computes in float64, whatever the inputs are."""
+        return self._bind(*as_tensors(self.program, given), params, is_exact)
+
+    def total(self, given: Mapping[str, Any], params: Any) -> Tensor:
+        shortcut = self._shortcut
+        if shortcut and shortcut.fits(given):
+            return shortcut.total(given)
         raw, numbers = as_tensors(self.program, given)
+        if shortcut and not numbers and shortcut.fits(raw):  # With their masks beside them.
+            return shortcut.total(raw)
+        call = self._bind(raw, numbers, params, False)
+        total = call.total()
+        if not (numbers or self.has_derivatives or call.schedule.params):
+            self._shortcut = Shortcut.of(call) or shortcut
+        return total
+
+    def _bind(self, raw: dict[str, Tensor], numbers: frozenset[str], params: Any, is_exact: bool) -> Call:
         schedule = self.schedule(
             tuple([(name, each.shape, each.dtype) for name, each in raw.items()]), numbers
         )

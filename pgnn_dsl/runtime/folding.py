@@ -9,7 +9,7 @@ import torch
 from sympy import Expr, Mul
 from torch import Tensor
 
-from pgnn_dsl.plan.forms import IDENTITY, Fold, Scatter, both, depends_on, operands_of
+from pgnn_dsl.plan.forms import IDENTITY, Fold, Scatter, both, depends_on, factors_of, operands_of
 from pgnn_dsl.runtime.guards import Guard, anywhere, narrowed
 from pgnn_dsl.runtime.picking import pick
 from pgnn_dsl.semantics.expressions import TRUE, Compare, Position, multiply
@@ -94,7 +94,7 @@ def _contracted(inner: Frame, body: Expr, count: int) -> Tensor | None:
     """As a matrix product, where the terms would far outnumber the elements that are multiplied."""
     if not isinstance(body, Mul):
         return None
-    whole, factors = inner.shape_of(body), _factors(body)
+    whole, factors = inner.shape_of(body), factors_of(body)
     largest = max(map(inner.shape_of, factors), key=math.prod)
     groups: dict[bool, list[Expr]] = {True: [], False: []}
     for factor in factors:
@@ -109,10 +109,6 @@ def _contracted(inner: Frame, body: Expr, count: int) -> Tensor | None:
         return None
     dims = list(range(len(whole)))
     return torch.einsum(inner.tensor(sides[0]), dims, inner.tensor(sides[1]), dims, dims[:-count])
-
-
-def _factors(expr: Expr) -> list[Expr]:
-    return [factor for arg in expr.args for factor in _factors(arg)] if isinstance(expr, Mul) else [expr]
 
 
 def _running_sum(frame: Frame, expr: Fold, guard: Guard) -> Tensor | None:

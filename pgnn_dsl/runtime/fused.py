@@ -1,7 +1,7 @@
 """The fused back end: a kernel as one node of autograd's graph."""
 
-import ctypes
 from collections.abc import Callable, Mapping, Sequence
+from operator import mul
 from pathlib import Path
 from typing import Any
 
@@ -52,15 +52,14 @@ class Fused:
         self._is_total, self.replay = is_total, replay
 
         design, positions = self._kernel.design, {key: k for k, key in enumerate(given)}
-        self._arrays = [(positions[each.source], each.home is Home.SHARED) for each in design.gradient_arrays]
-        self._numbers = [positions[each.source] for each in design.summed_numbers]
+        self._arrays = [positions[each.source] for each in design.gradient_arrays]
+        self._shared = [positions[each.source] for each in design.gradient_arrays if each.home is Home.SHARED]
+        numbers = enumerate(design.summed_numbers, 2 * len(tasks))
+        self._numbers = [(positions[each.source], place) for place, each in numbers]
         self.has_gradients = bool(self._arrays or self._numbers)
         self._weights = [task.plan.constraint.weight if is_total else 1.0 for task in tasks]
         self._counts = [_known_count(task) for task in tasks]
-        self._known_factors = None
-        if None not in self._counts:
-            self._known_factors = self._factors([])
-        self._seed_array = ctypes.c_double * len(tasks)
+        self._known_factors = None if None in self._counts else self._factors([])
         self._last_seeds = self.bet = self._known_factors if is_total else None
 
     def __call__(self, tensors: list[Tensor]) -> tuple[Tensor, ...]:
@@ -79,30 +78,27 @@ class Fused:
         if seeds is None:
             return kernel.run(addresses + [0] * len(self._arrays), None, self._samples, shares), []
         gradients: list[Any] = [None] * len(tensors)
-        for k, is_shared in self._arrays:
+        for k in self._arrays:
             like = tensors[k]
+            is_shared = k in self._shared
             gradients[k] = (
                 like.new_zeros(shares, *like.shape, dtype=torch.float64)
                 if is_shared
                 else torch.empty_like(like)
             )
             addresses.append(gradients[k].data_ptr())
-        results = kernel.run(addresses, self._seed_array(*seeds), self._samples, shares)
-        for k, is_shared in self._arrays:
-            if is_shared:
-                gradients[k] = gradients[k].sum(0).to(self._dtype)
-        for k, number in zip(self._numbers, results[2 * len(seeds) :], strict=True):
-            gradients[k] = (
-                _scalar(number, self._dtype).view_as(tensors[k])
-                if tensors[k].ndim
-                else _scalar(number, self._dtype)
-            )
+        results = kernel.run(addresses, seeds, self._samples, shares)
+        for k in self._shared:
+            gradients[k] = gradients[k].sum(0).to(self._dtype)
+        for k, place in self._numbers:
+            gradient = _scalar(results[place], self._dtype)
+            gradients[k] = gradient.view_as(tensors[k]) if tensors[k].ndim else gradient
         return results, gradients
 
     def outputs(self, results: list[float]) -> tuple[tuple[Tensor, ...], list[float]]:
         """And the factor that each term's sum has in them."""
         factors = self._known_factors or self._factors(results)
-        terms = [factor * total for factor, total in zip(factors, results, strict=False)]
+        terms = map(mul, factors, results)
         if self._is_total:
             return (_scalar(sum(terms), self._result_dtype),), factors
         return tuple([_scalar(term, self._result_dtype) for term in terms]), factors

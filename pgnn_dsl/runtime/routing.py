@@ -47,10 +47,13 @@ class Group:
 
     def __call__(self, tensors: Mapping[str, Tensor], derived: Mapping[Source, Tensor]) -> tuple[Tensor, ...]:
         values = [(derived[name, by] if by else tensors[name]).contiguous() for name, by in self.sources]
+        return self.compiled_for(values)(values)
+
+    def compiled_for(self, values: list[Tensor]) -> Any:
         wanted = tuple([each.requires_grad for each in values]) if torch.is_grad_enabled() else ()
         if wanted not in self._fused:
             self._fused[wanted] = self._compile(wanted or (False,) * len(values))
-        return self._fused[wanted](values)
+        return self._fused[wanted]
 
     def _compile(self, wanted: Sequence[bool]) -> Any:
         from pgnn_dsl.runtime.fused import Fused  # It loads LLVM, which the torch back end does without.
@@ -74,7 +77,7 @@ class Group:
         return self._plain(self.tasks, self._is_total, dict(zip(self.sources, values, strict=True)))
 
 
-def route(
+def routes(
     program: Program, schedule: Schedule, is_total: bool, insists: bool, plain: Plain
 ) -> tuple[list[Group], list[Task]]:
     """The kernels, and the tasks that are left to plain torch."""

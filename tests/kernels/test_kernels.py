@@ -114,3 +114,16 @@ def test_fused_says_why_not_and_auto_goes_on(text, reason):
         pgnn_dsl.loads(text, backend="fused", functions=functions)(x=x)
     both = pgnn_dsl.loads(f"{text}\nx[i] >= 0 over i", functions=functions)
     assert both(x=x) == (4 if functions else 16) + 3
+
+
+@pytest.mark.parametrize("stride", [2, 3, 4, 5])
+def test_strided_subscripts(stride, either_way, three_threads):
+    laws = pgnn_dsl.loads(
+        f"var fine[x], coarse[i]\nfine[{stride}*i] * fine[{stride}*i + 1] = coarse[i] over i"
+    )
+
+    def by_hand(fine, coarse):
+        return (fine[:, ::stride] * fine[:, 1::stride] - coarse).square().mean()
+
+    fine, coarse = (torch.rand(2, length, dtype=torch.float64) for length in (37 * stride, 37))
+    assert_agrees(laws, by_hand, {"fine": fine, "coarse": coarse})

@@ -103,3 +103,19 @@ def test_auto_leaves_long_running_sums_and_matrix_products_to_torch(text, length
 def test_a_nan_reaches_the_gradient():
     x = torch.tensor([torch.nan, 0.0], requires_grad=True)
     assert gradient(pgnn_dsl.loads("x^2 <= 1", backend="fused")(x=x), x).isnan().tolist() == [True, False]
+
+
+def test_a_call_that_differs_from_the_last_in_any_way_is_bound_again():
+    laws = pgnn_dsl.loads("var x[n], y[e]\nvar to[e]: index(n)\nx[to[e]] = y[e] over e")
+    x, y, to = torch.rand(2, 4), torch.rand(2, 4), torch.tensor([3, 0, 0, 1])
+    for changed in (x.double(), x.T.contiguous().T, x[0], x.clone().requires_grad_(), x.numpy(), y):
+        laws(x=x, y=y, to=to)
+        found = laws(x=changed, y=y, to=to)
+        wanted = (torch.as_tensor(changed)[..., to] - y).square().mean()
+        torch.testing.assert_close(found, wanted)
+        assert found.requires_grad == wanted.requires_grad
+    laws(x=x, y=y, to=to)
+    torch.testing.assert_close(laws(y=x, x=y, to=to), (y[:, to] - x).square().mean())
+    to[0] = 4
+    with pytest.raises(pgnn_dsl.InputError, match="`to` must hold"):
+        laws(y=x, x=y, to=to)
