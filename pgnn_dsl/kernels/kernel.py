@@ -18,7 +18,7 @@ from pgnn_dsl.kernels.driver import EVERY_STEP, Header, build
 from pgnn_dsl.kernels.lanes import CACHE_LINE
 from pgnn_dsl.kernels.machine import Machine
 from pgnn_dsl.kernels.samples import Problem
-from pgnn_dsl.kernels.staging import Staging
+from pgnn_dsl.kernels.staging import design_for
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.syntax.limits import deep_recursion
 
@@ -55,27 +55,25 @@ class Kernel:
     def __init__(
         self, program: Program, problem: Problem, across_samples: bool, is_double: bool, machine: Machine
     ) -> None:
-        self._sizes, self._machine = dict(problem.sizes), machine
+        self._machine = machine
         self._block = machine.width(is_double) if across_samples else 1
         with deep_recursion():
-            self._staging = staging = Staging(
-                program, problem, across_samples, is_double, machine.width(is_double)
-            )
-            self.design = design = staging.design
-            self._native = _native(design, len(staging.table), machine)
+            design, table = design_for(program, problem, across_samples, is_double, machine.width(is_double))
+            self._native = _native(design, len(table.values), machine)
+        self.design, self._slots = design, table
         self._work = _Work(self._native.address("work"))
-        self._operations = [operations(stage, staging) for stage, _ in design.passes]
+        self._operations = [operations(stage, table) for stage, _ in design.passes]
         self._operations_per_sample = sum(self._operations)
         self._least_for_steps = math.inf if across_samples else _WORTH_STEPS * _OPERATIONS_PER_SHARE
 
         element = machine.vector_bytes if across_samples else 8 if is_double else 4
-        counts = (math.prod(map(staging.value, array.lengths)) for array, _ in design.scratch)
+        counts = (math.prod(map(table.value, array.lengths)) for array, _ in design.scratch)
         # Whole tiles, and an odd number of cache lines, so that the arrays do not compete for the same sets.
         starts = list(
             accumulate(((-(-count // 16) * 16 * element) // CACHE_LINE | 1 for count in counts), initial=0)
         )
         self._scratch_size = starts[-1] * CACHE_LINE
-        self._table = np.array([*staging.table, *(start * CACHE_LINE for start in starts)], np.int64)
+        self._table = np.array([*table.values, *(start * CACHE_LINE for start in starts)], np.int64)
         self._table_address = self._table.ctypes.data
         integers = len(Header._fields) + len(design.given) + len(design.gradient_arrays)
         self._pack, self._no_seeds = (
@@ -122,7 +120,7 @@ class Kernel:
         """For each step."""
         passes = zip(self.design.passes, self._operations, strict=True)
         most = [
-            min(most_shares(*each, self._staging, self._sizes), work // _OPERATIONS_PER_SHARE)
+            min(most_shares(*each, self.design, self._slots), work // _OPERATIONS_PER_SHARE)
             for each, work in passes
         ]
         return [max(1, each) for each in (self._operations_per_sample // _OPERATIONS_PER_SHARE, *most)]
