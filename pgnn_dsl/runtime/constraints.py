@@ -1,6 +1,8 @@
 """`Constraints`: a file's laws as a torch module."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -93,6 +95,12 @@ class Constraints(torch.nn.Module):
         run = torch.compiler.disable(project) if torch.compiler.is_compiling() else project
         return run(self.evaluator, self.params, merged(inputs, named), adjust)
 
+    def only(self, *names: str) -> "Constraints":
+        """These constraints alone, with the same inputs and options. It shares the params."""
+        chosen = copy(self)
+        chosen.evaluator = self.evaluator.for_program(_narrowed(self.program, names))
+        return chosen
+
     def for_rows(
         self, frame: "DataFrame", columns: Mapping[str, str] | None = None, *, by: str | Sequence[str] = ()
     ) -> "Rows":
@@ -127,14 +135,24 @@ class Constraints(torch.nn.Module):
         evaluator = state.pop("evaluator")
         scalings = {name: (each.mean, each.std) for name, each in evaluator.scalings.items()}
         options = {"backend": evaluator.backend, "functions": evaluator.functions, "normalized": scalings}
-        return state | {"_bundle": self._bundle.to_dict(), "_options": options}
+        names = [constraint.name for constraint in self.program.constraints]
+        return state | {"_bundle": self._bundle.to_dict(), "_options": options, "_names": names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        options = state.pop("_options")
+        options, names = state.pop("_options"), state.pop("_names")
         super().__setstate__(state | {"_bundle": Bundle.from_dict(state["_bundle"])})
-        program = check(self._bundle, self._constants)
+        program = _narrowed(check(self._bundle, self._constants), names)
         scalings = scalings_of(program, options["normalized"])
         self.evaluator = Evaluator(program, options["backend"], options["functions"], scalings)
+
+
+def _narrowed(program: Program, names: Iterable[str]) -> Program:
+    known = {constraint.name: constraint for constraint in program.constraints}
+    wanted = dict.fromkeys(canonical_name(str(name)) for name in names)
+    for name in (name for name in wanted if name not in known):
+        hint = did_you_mean(name, known, 'give each name by itself, as in only("a", "b")')
+        raise InputError(f"`{name}` is not a constraint of these laws; {hint}")
+    return replace(program, constraints=tuple(each for each in program.constraints if each.name in wanted))
 
 
 def _by_name(option: str, given: Mapping[str, Any]) -> dict[str, Any]:

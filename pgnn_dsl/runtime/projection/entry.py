@@ -69,7 +69,7 @@ def _adjusted(program: Program, adjust: Iterable[str] | str) -> dict[str, str]:
                 raise InputError(
                     f"`{constraint.name}` differentiates `{access.name}` by the input `{access.by[0]}`, "
                     "and adjusted values have no such derivative; put them on an axis with `at` or `step`, "
-                    "or project with a file that leaves this constraint out"
+                    "or choose the other constraints with `laws.only(...)`"
                 )
     return names
 
