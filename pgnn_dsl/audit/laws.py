@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pgnn_dsl.data.matching import read_inputs
-from pgnn_dsl.diagnostics.diagnostic import Fault, did_you_mean
-from pgnn_dsl.diagnostics.errors import CheckError, InputError
+from pgnn_dsl.diagnostics.errors import InputError, as_check_error
+from pgnn_dsl.runtime.choosing import with_only
 from pgnn_dsl.semantics.checker import check
 from pgnn_dsl.semantics.program import Constraint, Program
 from pgnn_dsl.syntax.bundle import Bundle
@@ -22,13 +22,11 @@ if TYPE_CHECKING:
 
 class Laws:
     def __init__(self, path: str, constants: Mapping[str, Any], only: Sequence[str]) -> None:
-        try:
+        with as_check_error():
             self._bundle = Bundle(find_source(path))
-        except Fault as fault:
-            raise CheckError([fault.diagnostic]) from None
         self._constants = {canonical_name(name): value for name, value in constants.items()}
         program = check(self._bundle, self._constants)
-        self.program = replace(program, constraints=_chosen(program, [canonical_name(each) for each in only]))
+        self.program = replace(program, constraints=_auditable(with_only(program, only) if only else program))
 
     @cached_property
     def module(self) -> "Constraints":
@@ -50,22 +48,17 @@ class Laws:
         return names or free
 
 
-def _chosen(program: Program, only: Sequence[str]) -> tuple[Constraint, ...]:
+def _auditable(program: Program) -> tuple[Constraint, ...]:
     """One that reads no input, such as a bound on a param, says nothing about data."""
     if program.externs:
         raise InputError(
             f"`{program.externs[0]}` is an `extern`, which only Python can supply; use `for_rows`"
         )
-    known = [each.name for each in program.constraints]
-    for name in (name for name in only if name not in known):
-        hint = did_you_mean(name, known, f"the constraints are: {', '.join(known[:50])}")
-        raise InputError(f"no constraint is called `{name}`; {hint}")
-    chosen = [each for each in program.constraints if each.name in only or not only]
-    chosen = [each for each in chosen if program.inputs.keys() & set(each.reads)]
+    chosen = [each for each in program.constraints if program.inputs.keys() & set(each.reads)]
     if not chosen:
         raise InputError("no constraint reads any data, so nothing could be checked")
     for constraint in chosen:
-        for access in (each for each in constraint.accesses if each.by):
+        if access := next((each for each in constraint.accesses if each.by), None):
             raise InputError(
                 f"`{constraint.name}` differentiates `{access.name}` by the input `{access.by[0]}`, "
                 f"which takes a model, not a file; make `{access.by[0]}` an axis with `at` or `step`, "

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -12,6 +11,7 @@ from pgnn_dsl.diagnostics.diagnostic import did_you_mean
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.reports.report import Report
 from pgnn_dsl.runtime.call import Call
+from pgnn_dsl.runtime.choosing import with_only
 from pgnn_dsl.runtime.evaluator import Evaluator
 from pgnn_dsl.runtime.inputs import merged
 from pgnn_dsl.runtime.params import Params
@@ -47,7 +47,7 @@ class Constraints(torch.nn.Module):
         backend: Backend,
     ) -> None:
         super().__init__()
-        self._bundle = bundle
+        self._bundle, self._is_whole = bundle, True
         self._constants = _by_name("constants", constants)
         program = check(bundle, self._constants)
         functions = _supplied(program, _by_name("functions", functions))
@@ -97,8 +97,11 @@ class Constraints(torch.nn.Module):
 
     def only(self, *names: str) -> "Constraints":
         """These constraints alone, with the same inputs and options. It shares the params."""
+        if not names or not all(isinstance(name, str) for name in names):
+            raise InputError('`only` takes one or more names, each by itself, as in only("a", "b")')
         chosen = copy(self)
-        chosen.evaluator = self.evaluator.for_program(_narrowed(self.program, names))
+        chosen._is_whole = False
+        chosen.evaluator = self.evaluator.for_program(with_only(self.program, names))
         return chosen
 
     def for_rows(
@@ -118,12 +121,12 @@ class Constraints(torch.nn.Module):
 
         return traced(self.evaluator, result, given, dict(self.params.items()))
 
-    def _repr_markdown_(self) -> str:
-        """How a notebook shows it."""
+    def _repr_markdown_(self) -> str | None:
+        """How a notebook shows a whole file."""
         from pgnn_dsl.show.latex import Markdown
         from pgnn_dsl.show.methods import methods
 
-        return methods(self._bundle, Markdown(), self._constants)
+        return methods(self._bundle, Markdown(), self._constants) if self._is_whole else None
 
     def extra_repr(self) -> str:
         names = [constraint.name for constraint in self.program.constraints]
@@ -141,18 +144,9 @@ class Constraints(torch.nn.Module):
     def __setstate__(self, state: dict[str, Any]) -> None:
         options, names = state.pop("_options"), state.pop("_names")
         super().__setstate__(state | {"_bundle": Bundle.from_dict(state["_bundle"])})
-        program = _narrowed(check(self._bundle, self._constants), names)
+        program = with_only(check(self._bundle, self._constants), names)
         scalings = scalings_of(program, options["normalized"])
         self.evaluator = Evaluator(program, options["backend"], options["functions"], scalings)
-
-
-def _narrowed(program: Program, names: Iterable[str]) -> Program:
-    known = {constraint.name: constraint for constraint in program.constraints}
-    wanted = dict.fromkeys(canonical_name(str(name)) for name in names)
-    for name in (name for name in wanted if name not in known):
-        hint = did_you_mean(name, known, 'give each name by itself, as in only("a", "b")')
-        raise InputError(f"`{name}` is not a constraint of these laws; {hint}")
-    return replace(program, constraints=tuple(each for each in program.constraints if each.name in wanted))
 
 
 def _by_name(option: str, given: Mapping[str, Any]) -> dict[str, Any]:

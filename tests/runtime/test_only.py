@@ -26,3 +26,15 @@ def test_the_choice_survives_pickling():
 def test_a_misspelt_name_is_refused():
     with pytest.raises(pgnn_dsl.InputError, match="did you mean `capped`"):
         pgnn_dsl.loads(DECAY).only("caped")
+
+
+@pytest.mark.parametrize("names", [(), (["capped"],)])
+def test_choosing_nothing_is_refused(names):
+    with pytest.raises(pgnn_dsl.InputError, match="one or more names"):
+        pgnn_dsl.loads(DECAY).only(*names)
+
+
+def test_a_notebook_does_not_show_the_constraints_that_were_left_out():
+    bound = pgnn_dsl.loads(DECAY).only("capped")
+    assert bound._repr_markdown_() is None
+    assert "decay" not in repr(bound)
