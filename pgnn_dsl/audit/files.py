@@ -25,7 +25,7 @@ def audit(laws: Laws, path: Path, request: Request) -> Audit:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     params = ", ".join(f"{name} = {each.initial:.6g}" for name, each in laws.program.params.items())
-    return replace(found, notes=found.notes + [f"Params have their initial values: {params}."] * bool(params))
+    return replace(found, notes=found.notes + [f"Took {params}; --param sets a param."] * bool(params))
 
 
 def _audit_by_format(laws: Laws, path: Path, request: Request) -> Audit:

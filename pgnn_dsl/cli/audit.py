@@ -36,6 +36,7 @@ def register(subparsers: "argparse._SubParsersAction[Any]") -> None:
     several("--missing", "VALUE", "a number that marks a gap, as in --missing=-9999", float)
     several("--only", "CONSTRAINT", "check just these")
     several("--const", "NAME=VALUE", "another value for a `const`", _pair)
+    several("--param", "NAME=VALUE", "a value for a `param`, such as a trained one", _numbered)
     parser.add_argument("--sheet", help="of a workbook")
     parser.add_argument("--format", choices=("text", "json"), default="text")
     parser.add_argument("--html", metavar="OUT", type=Path, help="write a page with maps and profiles")
@@ -56,6 +57,14 @@ def _pair(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _numbered(text: str) -> tuple[str, float]:
+    name, value = _pair(text)
+    try:
+        return name, float(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected NAME=NUMBER, as in k=0.5, not {text!r}") from None
+
+
 def run(args: argparse.Namespace) -> int:
     with without_collection():
         _check_outputs(args)
@@ -63,7 +72,8 @@ def run(args: argparse.Namespace) -> int:
         from pgnn_dsl.audit.laws import Laws
         from pgnn_dsl.audit.request import Request
 
-        laws = Laws(args.laws, _distinct("--const", args.const), args.only)
+        constants, params = _distinct("--const", args.const), _distinct("--param", args.param)
+        laws = Laws(args.laws, constants, params, args.only)
     adjust = laws.adjusted(args.adjust) if args.repair else []
     with _connected(args.scheduler) if args.scheduler else nullcontext() as client:
         request = Request(_distinct("--map", args.map), args.by, args.missing, args.sheet, client)
@@ -89,7 +99,7 @@ def _connected(address: str) -> Any:
         return distributed.Client(address, set_as_default=False)
 
 
-def _distinct(flag: str, pairs: list[tuple[str, str]]) -> dict[str, str]:
+def _distinct(flag: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found = dict(pairs)
     for name, value in pairs:
         if found[name] != value:

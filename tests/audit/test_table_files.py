@@ -215,3 +215,11 @@ def test_a_link_to_the_input_is_not_overwritten(audit):
     audit(UP, CLEAN, *MAP)
     Path("link.csv").hardlink_to("data.csv")
     assert "would overwrite" in audit(UP, "data.csv", *MAP, "--repair", "link.csv").err
+
+
+def test_a_param_takes_the_value_that_is_given(audit):
+    laws, data = "param cap = 1 with max=10\nhigh: x <= cap", "x,y\n3,0\n7,0\n"
+    assert audit(laws, data).found["high"]["max"] == 6
+    assert audit(laws, data, "--param", "cap=5").found["high"]["max"] == 2
+    assert "within its `min` and `max`" in audit(laws, data, "--param", "cap=11").err
+    assert "did you mean `cap`" in audit(laws, data, "--param", "caps=5").err
