@@ -155,3 +155,13 @@ def test_a_twelve_hour_clock(read):
     rows = "".join(f"4/25/2010 {clock},1\n" for clock in ("12:15 AM", "1:00 am", "12:15 PM", "11:59:30 PM"))
     times = read("time,x\n" + rows, dates=["time"])["time"]
     assert list(times.dt.strftime("%d %H:%M")) == ["25 00:15", "25 01:00", "25 12:15", "25 23:59"]
+
+
+@pytest.mark.parametrize("header", ["t x y", "made by a solver\nt x y"])
+@pytest.mark.parametrize("delimiter", [" ", "\t", ","])
+def test_what_numpy_saves_is_read(tmp_path, header, delimiter):
+    values = np.array([[0, 1.5, -2], [1, 2.5, 3]])
+    header = header.replace("t x y", delimiter.join("txy"))
+    np.savetxt(tmp_path / "a.txt", values, delimiter=delimiter, header=header)
+    table = read_table(tmp_path / "a.txt", ["t", "x"])
+    assert (list(table.columns), table.to_numpy().tolist()) == (["t", "x", "y"], values.tolist())

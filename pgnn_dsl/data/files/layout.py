@@ -41,7 +41,7 @@ def find_layout(lines: list[str], wanted: Sequence[str]) -> Layout:
     sample = _sample(lines, separator)
     if not sample:
         raise InputError("the file is empty")
-    header = find_header(sample, wanted)
+    header = find_header(_without_lone_marks(sample) if separator == " " else sample, wanted)
     names = [" ".join(cell.lstrip("#").split()) for cell in header.cells]
     while not names[-1] and len(names) > 1:
         names.pop()
@@ -59,6 +59,20 @@ def find_layout(lines: list[str], wanted: Sequence[str]) -> Layout:
         raise InputError(f"there are no rows under the header on line {header.line}")
     cells = (cell for record in sample if record.line in rows for cell in record.filled())
     return Layout(separator, decimal_mark(cells), names, rows)
+
+
+def _without_lone_marks(sample: list[Record]) -> list[Record]:
+    """numpy.savetxt writes a header as `# t x y`, where the mark heads no column."""
+    width = _width(sample)
+    return [
+        each._replace(cells=each.cells[1:]) if each.cells[0] == "#" and len(each.cells) == width + 1 else each
+        for each in sample
+    ]
+
+
+def _width(sample: list[Record]) -> int:
+    # Counted from the end, so that the table wins a tie with a title.
+    return mode(len(record.cells) for record in reversed(sample))
 
 
 def _records(lines: list[str], separator: str) -> Iterator[Record]:
@@ -104,8 +118,7 @@ def _has_names(sample: list[Record]) -> bool:
 
 def find_header(sample: list[Record], wanted: Sequence[str]) -> Record:
     """Of the rows down to the first full row of values, the one that looks most like the columns' names."""
-    # Counted from the end, so that the table wins a tie with a title.
-    width = mode(len(record.cells) for record in reversed(sample))
+    width = _width(sample)
     full = mode(len(record.filled()) for record in reversed(sample))
     candidates = []
     for record in sample:
