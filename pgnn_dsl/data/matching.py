@@ -48,7 +48,13 @@ def find_columns(
 ) -> Columns:
     """A name in `mapping` that the laws do not use groups the rows, as a batch dimension does."""
     mapping = {canonical_name(str(name)): str(column) for name, column in mapping.items()}
-    for name in mapping:
+    for name, column in mapping.items():
+        is_named = column in program.axes or column in program.inputs
+        if is_named and name in header and not find_names([column], header):
+            raise InputError(
+                f"the laws' name comes first and the column second: `{column}` is {name!r}, "
+                f"as in --map {column}={name} or columns={{{column!r}: {name!r}}}"
+            )
         require_known(program, name)
     found = match_names([*mapping.values(), *by], header)
     chosen = {name: found[column] for name, column in mapping.items()}
@@ -80,9 +86,9 @@ def require_all(missing: list[str], header: Collection[str], taken: Collection[s
     if missing:
         spare = [column for column in header if column not in taken]
         problems = ", ".join(f"no {noun} for `{name}`{suggestion(name, spare)}" for name in missing)
+        in_python = f" in an audit, columns={{'{missing[0]}': NAME}} in Python" * (noun == "column")
         raise InputError(
-            f"{problems}; the {noun}s are {quoted(header)}. Say which it is: --map {missing[0]}=NAME "
-            f"in an audit, columns={{'{missing[0]}': NAME}} in Python"
+            f"{problems}; the {noun}s are {quoted(header)}. Say which it is: --map {missing[0]}=NAME{in_python}"
         )
 
 

@@ -51,7 +51,8 @@ def as_tensors(program: Program, given: Mapping[str, Any]) -> tuple[dict[str, Te
             from pgnn_dsl.runtime.labelled import Labelled  # It imports pandas.
 
             return as_tensors(program, Labelled.of(program, given).plain())
-        source = declared_input(program, key)
+        is_column = hasattr(value, "iloc")
+        source = declared_input(program, key, "; `laws.for_rows(frame)` reads a DataFrame" * is_column)
         if isinstance(value, np.ma.MaskedArray):
             value = Masked(value.data, ~np.ma.getmaskarray(value))
         values = value.values if isinstance(value, Masked) else value
@@ -67,7 +68,7 @@ def _is_ready(value: Any) -> bool:
     return type(value) is Tensor and value.dtype in _USUAL and value.layout is torch.strided
 
 
-def declared_input(program: Program, key: object) -> Input:
+def declared_input(program: Program, key: object, advice: str = "") -> Input:
     name = canonical_name(str(key))
     if name in program.inputs:
         return program.inputs[name]
@@ -78,7 +79,7 @@ def declared_input(program: Program, key: object) -> Input:
         hint = f"it is a `const`, which load(..., constants={{'{name}': ...}}) sets"
     elif name in program.params:
         hint = "it is a `param`, which is learned"
-    raise InputError(f"`{key}` is not an input of these laws; {hint}")
+    raise InputError(f"`{key}` is not an input of these laws; {hint}{advice}")
 
 
 def as_tensor(value: Any, what: str) -> Tensor:

@@ -46,7 +46,10 @@ def _axis_lengths(program: Program, shapes: dict[str, Shape]) -> dict[str, int]:
     for name, shape in shapes.items():
         source = program.inputs[name]
         if len(shape) < len(source.axes):
-            raise InputError(f"`{name}` must end in the axes {_axes(source)}, but its shape is {list(shape)}")
+            hint = "" if shape else "; to pass one value for all points, declare it without axes"
+            raise InputError(
+                f"`{name}` must end in the axes {_axes(source)}, but its shape is {list(shape)}{hint}"
+            )
         for axis, length in zip(source.axes, shape[len(shape) - len(source.axes) :], strict=True):
             first_length, first = found.setdefault(axis, (length, name))
             if length != first_length:

@@ -144,3 +144,8 @@ def test_what_cannot_be_checked_is_status_2(audit, lake, change, options, messag
     result = audit(UP, "a.nc", *options)
     assert result.status == 2
     assert message in result.err
+
+
+def test_a_missing_array_is_not_offered_an_option_of_tables(audit):
+    np.savez("a.npz", temp=np.zeros((2, 3)))
+    assert audit(UP, "a.npz").err.rstrip().endswith("--map T=NAME")

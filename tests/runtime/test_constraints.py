@@ -182,3 +182,8 @@ def test_a_compiled_graph_refuses_a_fraction_as_an_index_or_a_bool(wrong):
     assert compiled(given) == 2
     with pytest.raises(RuntimeError, match="an index or bool input"):
         compiled(given | {name: torch.tensor(each) for name, each in wrong.items()})
+
+
+def test_one_number_for_an_input_with_axes_is_told_how_to_declare_it():
+    with pytest.raises(InputError, match="declare it without axes"):
+        pgnn_dsl.loads(HEAT)(heat=torch.ones(2, 3), area=1.0)

@@ -203,3 +203,11 @@ def test_a_batch_without_instances_has_no_penalty_and_a_zero_gradient(rows):
     total = rows(x=x, batch=batch)
     total.backward()
     assert (batch.rows.tolist(), total.item(), x.grad.item()) == ([3], 0, 0)
+
+
+def test_a_table_given_the_wrong_way_gets_the_right_one(frame):
+    laws = pgnn_dsl.loads(UP)
+    with pytest.raises(InputError, match="for_rows"):
+        laws.report(frame)
+    with pytest.raises(InputError, match="columns={'t': 'date'}"):
+        laws.for_rows(frame, {"date": "t", "depth": "d"})
