@@ -10,7 +10,7 @@ import numpy as np
 
 from pgnn_dsl.audit.dimensions import Matched, match
 from pgnn_dsl.audit.regions import Job, with_gaps
-from pgnn_dsl.audit.request import Audit, Request
+from pgnn_dsl.audit.request import Audit, Change, Request, changes_between
 from pgnn_dsl.audit.scheduling import judge_all
 from pgnn_dsl.data.files.datasets import Archive, Store
 from pgnn_dsl.data.files.opening import format_of, reading
@@ -103,7 +103,7 @@ def _write_repair(
     matched: Matched,
     output: Path,
     adjust: Sequence[str],
-) -> dict[str, tuple[int, float]]:
+) -> dict[str, Change]:
     if format_of(output) != format_of(path):
         raise InputError(
             f"the repair of {format_of(path)} data is {format_of(path)} too; end its name in {path.suffix}"
@@ -116,9 +116,8 @@ def _write_repair(
     given = {name: grid.read(name, {}) for name in grid.parts}
     arrays, summary = {}, {}
     for name, projected in laws.project(with_gaps(given), adjust=adjust).items():
-        old, new = given[name], projected.detach().numpy()
-        is_changed = (new != old) & ~np.isnan(old)
+        new = projected.detach().numpy()
+        is_changed, summary[name] = changes_between(given[name], new)
         arrays[matched.names[name]] = grid.stored(name, new, is_changed)
-        summary[name] = int(is_changed.sum()), float(abs(new - old)[is_changed].max(initial=0))
     file.write(output, arrays)
     return summary

@@ -12,6 +12,7 @@ from pgnn_dsl.data.failures import explained
 from pgnn_dsl.data.files.datasets import Archive, Store
 from pgnn_dsl.data.files.opening import atomically, format_of, open_file, reading
 from pgnn_dsl.data.matching import read_inputs, used_axes
+from pgnn_dsl.diagnostics.diagnostic import counted
 from pgnn_dsl.diagnostics.errors import InputError, ProjectionError
 from pgnn_dsl.reports.page import page_html
 
@@ -49,7 +50,7 @@ def repair(
     laws: Laws, found: Audit, path: Path, request: Request, output: Path, adjust: Sequence[str]
 ) -> str:
     """Writes the nearest data that obeys the laws, if its own audit agrees, and says what changed."""
-    for survey in (each for each in found.surveys if each.fill):
+    if survey := next((each for each in found.surveys if each.fill), None):
         raise InputError(f"a repair would treat {survey.fill} as a measurement. {survey.text()}")
     with atomically(output) as draft:
         with explained(f"cannot write {output}"):
@@ -64,9 +65,7 @@ def repair(
     told = []
     for name, (count, largest) in changes.items():
         size = f", by at most {largest:.4g} {laws.program.inputs[name].unit or ''}".rstrip()
-        told.append(
-            f"{count:,} value{'s' * (count != 1)} of {found.report.titles[name]!r}{size * bool(count)}"
-        )
+        told.append(f"{counted(count, 'value')} of {found.report.titles[name]!r}{size * bool(count)}")
     return f"Wrote {output}, which changes {'; '.join(told)}."
 
 

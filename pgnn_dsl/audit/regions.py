@@ -107,17 +107,10 @@ class Job:
 
     def _within(self, name: str, values: np.ndarray, loaded: Box, box: Box) -> np.ndarray:
         dims = self.grid.parts[name].dims
-        return values[
-            (
-                *(
-                    slice(box[d].start - loaded[d].start, box[d].stop - loaded[d].start)
-                    if d in box
-                    else slice(None)
-                    for d in dims
-                ),
-                ...,
-            )
-        ]
+        cuts = {
+            dim: slice(at.start - loaded[dim].start, at.stop - loaded[dim].start) for dim, at in box.items()
+        }
+        return values[(*(cuts.get(dim, slice(None)) for dim in dims), ...)]
 
     def _judge_piece(self, piece: Box, arrays: Mapping[str, np.ndarray], loaded: Box) -> Outcome:
         box, dims = self._with_halos(piece), self.grid.dims

@@ -5,10 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pgnn_dsl.audit.survey import Survey
+from pgnn_dsl.diagnostics.diagnostic import counted
 from pgnn_dsl.reports.report import Report
 
-WORST_SHOWN = 5
+_WORST_SHOWN = 5
+
+Change = tuple[int, float]  # How many of an input's values a repair changes, and the largest change.
 
 
 @dataclass(frozen=True)
@@ -25,14 +30,14 @@ class Audit:
     report: Report
     notes: list[str]
     surveys: list[Survey]
-    # Writes the data with these inputs projected, and returns the number and the largest of the changes.
-    write_repair: Callable[[Path, Sequence[str]], dict[str, tuple[int, float]]] = field(repr=False)
+    # Writes the data with these inputs projected.
+    write_repair: Callable[[Path, Sequence[str]], dict[str, Change]] = field(repr=False)
 
     @property
     def verdict(self) -> str:
         violated = sum(bool(each.violated) for each in self.report.values())
         checked = sum(bool(each.count) for each in self.report.values())
-        laws = f"{checked} constraint{'s' * (checked > 1)}"
+        laws = counted(checked, "constraint")
         found = f"The data violates {violated} of {laws}" if violated else f"The data obeys {laws}"
         unchecked = len(self.report) - checked
         return found + f"; {unchecked} more could not be checked" * bool(unchecked) + "."
@@ -44,9 +49,15 @@ class Audit:
     def __str__(self) -> str:
         parts = [repr(self.report)]
         for outcome in (each for each in self.report.values() if each.violated > 1):
-            worst = outcome.worst_places(WORST_SHOWN)
+            worst = outcome.worst_places(_WORST_SHOWN)
             lines = [
                 f"  {f'{size:.4g} {outcome.unit}':>18}  {self.report.place_text(at)}" for size, at in worst
             ]
             parts.append("\n".join([f"Worst places of {outcome.name}:", *lines]))
         return "\n\n".join([*parts, "\n".join(self.remarks), self.verdict])
+
+
+def changes_between(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, Change]:
+    """Where a repair differs from the data, gaps aside."""
+    is_changed = (new != old) & ~np.isnan(old)
+    return is_changed, (int(is_changed.sum()), float(abs(new - old)[is_changed].max(initial=0)))

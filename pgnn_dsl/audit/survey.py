@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from pgnn_dsl.data.units import Conversion
+from pgnn_dsl.diagnostics.diagnostic import counted
 from pgnn_dsl.semantics.program import Input
 
 _MOST_KEPT = 50
@@ -79,7 +80,7 @@ class Survey:
         shown = [value + f" ({n:,} times)" * (n > 1) for value, n in self.commonest.most_common(_MOST_SHOWN)]
         more = ", ..." * (len(self.commonest) > _MOST_SHOWN)
         return (
-            f"{self.title!r} has {self.outside:,} value{'s' * (self.outside > 1)} {self.bounds}: "
+            f"{self.title!r} has {counted(self.outside, 'value')} {self.bounds}: "
             f"{', '.join(shown)}{more}{f'; the first at {self.first}' * bool(self.first)}."
             + f" If {self.fill} marks a gap, pass --missing={self.fill}."
             * bool(self.fill)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pgnn_dsl.audit.laws import Laws
-from pgnn_dsl.audit.request import Audit, Request
+from pgnn_dsl.audit.request import Audit, Change, Request, changes_between
 from pgnn_dsl.audit.survey import Survey
 from pgnn_dsl.data.cells import is_missing
 from pgnn_dsl.data.files.converting import convert
@@ -20,6 +20,7 @@ from pgnn_dsl.data.rows.batches import Batch
 from pgnn_dsl.data.rows.table import Table
 from pgnn_dsl.data.units import Conversion
 from pgnn_dsl.data.values import column_conversion, distinct_cells, typed
+from pgnn_dsl.diagnostics.diagnostic import counted
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.syntax.limits import deep_recursion
 
@@ -28,10 +29,8 @@ if TYPE_CHECKING:
 
 
 def audit_table(laws: Laws, path: Path, file: TableFile, request: Request) -> Audit:
-    columns, inputs = (
-        find_columns(laws.program, file.header, request.columns, request.by),
-        read_inputs(laws.program),
-    )
+    columns = find_columns(laws.program, file.header, request.columns, request.by)
+    inputs = read_inputs(laws.program)
     missing = [each.name for each in inputs if each.name not in columns.inputs]
     require_all(missing, file.header, columns.used, "column")
 
@@ -100,12 +99,10 @@ def _left_out(table: Table) -> list[str]:
             for each in table.program.constraints
             if column in (*table.columns.keys.values(), *map(table.columns.inputs.get, each.reads))
         ]
-        count, scope = (
-            int(is_gap.sum()),
-            f" of {', '.join(readers)}" * (len(readers) < len(table.program.constraints)),
-        )
+        count = int(is_gap.sum())
+        scope = f" of {', '.join(readers)}" * (len(readers) < len(table.program.constraints))
         notes.append(
-            f"Left {count:,} row{'s' * (count > 1)} out{scope} because {column!r} is empty or missing; "
+            f"Left {counted(count, 'row')} out{scope} because {column!r} is empty or missing; "
             f"the first is {table.row_name(int(is_gap.argmax()))}."
         )
     return notes
@@ -113,20 +110,16 @@ def _left_out(table: Table) -> list[str]:
 
 def _write_repair(
     rows: "Rows", path: Path, file: TableFile, output: Path, adjust: Sequence[str]
-) -> dict[str, tuple[int, float]]:
+) -> dict[str, Change]:
     table, changes, summary = rows.whole.table, {}, {}
     for name, projected in rows.project(adjust=adjust).items():
-        column, old, new = (
-            table.frame[table.columns.inputs[name]],
-            table.values[name],
-            projected.detach().numpy(),
-        )
+        column = table.frame[table.columns.inputs[name]]
         if column.name in table.columns.keys.values() or column.dtype.kind in "Mm":
             raise InputError(f"{column.name!r} says where or when a row lies, and cannot be adjusted")
-        is_changed = (new != old) & ~np.isnan(old)
+        new = projected.detach().numpy()
+        is_changed, summary[name] = changes_between(table.values[name], new)
         values = column_conversion(column, table.program.inputs[name].unit).undo(new[is_changed])
         changes[str(column.name)] = pd.Series(values, column.index[is_changed])
-        summary[name] = len(values), float(abs(new - old)[is_changed].max(initial=0))
     if format_of(output) == format_of(path):
         file.write(output, changes)
     else:

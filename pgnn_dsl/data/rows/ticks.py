@@ -70,10 +70,8 @@ class Ticks:
         )
 
     def _counted(self) -> np.ndarray:
-        step, unit = (
-            self.axis.step,
-            None if self.axis.unit == ONE else self.axis.unit,
-        )  # A bare step fits all.
+        step = self.axis.step
+        unit = None if self.axis.unit == ONE else self.axis.unit  # A bare step fits all.
         assert step is not None
         numbers = quantities(self._values, unit).astype(float)
         months = step * unit.scale / _MONTH if unit and self._values.dtype.kind == "M" else None

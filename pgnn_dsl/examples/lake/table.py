@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.io import loadmat
 
 import pgnn_dsl
-from pgnn_dsl.diagnostics.extras import require
 
 POINT = ["date", "depth"]
 TEMPERATURES = ["observed", "glm"]
@@ -60,10 +60,9 @@ def check_temperatures(rows: pd.DataFrame, column: str) -> None:
 
 
 def _read_mat(path: Path) -> pd.DataFrame:
-    scipy_io = require("scipy.io", "lake", "reading a .mat file")
     with path.open("rb") as file:
         try:
-            stored = scipy_io.loadmat(file, simplify_cells=True)
+            stored = loadmat(file, simplify_cells=True)
             columns = {"depth": stored["Depth"], "observed": stored["Y"], "glm": stored["Modeled_temp"]}
             drivers = zip(_MAT_DRIVERS, stored["X_doy"].T, strict=True)
             lake = pd.DataFrame(columns | {name: values for name, values in drivers if name}, dtype=float)
