@@ -86,10 +86,10 @@ def require_all(missing: list[str], header: Collection[str], taken: Collection[s
     if missing:
         spare = [column for column in header if column not in taken]
         problems = ", ".join(f"no {noun} for `{name}`{suggestion(name, spare)}" for name in missing)
-        in_python = f" in an audit, columns={{'{missing[0]}': NAME}} in Python" * (noun == "column")
-        raise InputError(
-            f"{problems}; the {noun}s are {quoted(header)}. Say which it is: --map {missing[0]}=NAME{in_python}"
-        )
+        advice = f"Say which it is: --map {missing[0]}=NAME"
+        if noun == "column":
+            advice += f" in an audit, columns={{'{missing[0]}': NAME}} in Python"
+        raise InputError(f"{problems}; the {noun}s are {quoted(header)}. {advice}")
 
 
 def require_known(program: Program, name: str) -> None:

@@ -209,5 +209,5 @@ def test_a_table_given_the_wrong_way_gets_the_right_one(frame):
     laws = pgnn_dsl.loads(UP)
     with pytest.raises(InputError, match="for_rows"):
         laws.report(frame)
-    with pytest.raises(InputError, match="columns={'t': 'date'}"):
+    with pytest.raises(InputError, match=r"columns=\{'t': 'date'\}"):
         laws.for_rows(frame, {"date": "t", "depth": "d"})
