@@ -105,6 +105,8 @@ def differentiate(tables: Tables, expr: Expr, variable: Access) -> Expr:
 def _of_read(tables: Tables, access: Access, variable: Access) -> Expr:
     if access.name not in tables.inputs:
         return S.Zero
+    if access.name == variable.name and access.by:
+        return S.Zero  # Taken in the other order, it is the derivative of 1.
     own = tables.inputs[access.name].axes
     shared = [
         pair
@@ -122,9 +124,8 @@ def _of_read(tables: Tables, access: Access, variable: Access) -> Expr:
             (name, [next(rest) for axis in tables.inputs[name].axes if axis not in own]) for name in access.by
         ]
         added.append((variable.name, [each for each in variable.subscripts if each.axis not in own]))
-        added.sort(
-            key=lambda each: each[0]
-        )  # So that mixed derivatives are computed once, in whichever order.
+        # So that mixed derivatives are computed once, in whichever order.
+        added.sort(key=lambda each: each[0])
         subscripts = (*access.subscripts[: len(own)], *(each for _, extra in added for each in extra))
         derivative = Read(Access(access.name, subscripts, tuple(name for name, _ in added)))
     same_point = join("and", *(Compare("==", Position(a), Position(b)) for a, b in pairs if a != b))
