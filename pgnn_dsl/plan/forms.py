@@ -119,7 +119,7 @@ def indices_of(subscript: Subscript) -> set[Index]:
 
 
 @lru_cache(maxsize=1 << 16)
-def depends_on(expr: Expr) -> frozenset[Index | tuple[str, tuple[str, ...]]]:
+def depends_on(expr: Expr) -> frozenset[Index | Source]:
     """The indices that its value varies with, and the `source` of each thing that it reads."""
     found: set = {source(expr.label)} if isinstance(expr, Read) else set()
     for subscript in own_subscripts(expr):
@@ -130,7 +130,7 @@ def depends_on(expr: Expr) -> frozenset[Index | tuple[str, tuple[str, ...]]]:
     return frozenset(found)
 
 
-def source(access: Access) -> tuple[str, tuple[str, ...]]:
+def source(access: Access) -> Source:
     """Names the array that an access reads: an input, a mask, a param or a derivative."""
     return access.name, access.by
 

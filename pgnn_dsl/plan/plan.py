@@ -5,6 +5,7 @@ from functools import cached_property
 
 from sympy import Expr, Pow, S
 
+from pgnn_dsl.diagnostics.diagnostic import counted
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.plan.bounds import Bounds
 from pgnn_dsl.plan.cancel import cancel
@@ -95,9 +96,7 @@ class Plan:
             *dict.fromkeys(filter(None, axes)),
             *(axis for axis in self.axes if not sizes[axis] and self.program.axes[axis].periodic),
         ]:
-            lengths = " and ".join(
-                f"`{axis}` has {sizes[axis]} point{'s' * (sizes[axis] != 1)}" for axis in axes if axis
-            )
+            lengths = " and ".join(f"`{axis}` has {counted(sizes[axis], 'point')}" for axis in axes if axis)
             raise InputError(
                 f"`{self.constraint.name}` has no instance: {lengths}, too few for its subscripts"
             )

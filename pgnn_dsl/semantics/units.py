@@ -21,9 +21,8 @@ class Unit:
     zero: Fraction = Fraction(0)
     names: Powers = ()
     spelling: str | None = None  # As the file wrote it; None for a unit that was computed.
-    is_interval: bool = field(
-        default=False, compare=False
-    )  # Its degrees are differences: delta_degC, degC/m.
+    # Its degrees are differences: delta_degC, degC/m.
+    is_interval: bool = field(default=False, compare=False)
 
     def __mul__(self, other: Unit) -> Unit:
         if ONE in (self, other):

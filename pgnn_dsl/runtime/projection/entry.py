@@ -89,9 +89,8 @@ class _Projection:
             torch.is_grad_enabled() and (each.requires_grad or (is_transformed and each.is_floating_point()))
             for each in tensors.values()
         ]
-        self._runs: list[
-            tuple[Elements, list[Piece], dict[Any, Tensor]]
-        ] = []  # One for each slice of a vmap.
+        # One for each slice of a vmap.
+        self._runs: list[tuple[Elements, list[Piece], dict[Any, Tensor]]] = []
 
     def forward(self, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         with torch.inference_mode(False), torch.enable_grad(), np.errstate(all="ignore"), deep_recursion():

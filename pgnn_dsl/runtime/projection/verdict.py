@@ -8,6 +8,7 @@ import torch
 from sympy import Expr, S
 from torch import Tensor
 
+from pgnn_dsl.data.matching import place_names
 from pgnn_dsl.diagnostics.errors import ProjectionError
 from pgnn_dsl.runtime.call import Call
 from pgnn_dsl.runtime.projection.system import Array
@@ -76,10 +77,10 @@ def _places(task: Task, involved: Array) -> str:
         samples = np.argwhere(involved.reshape(*task.batch, -1).any(-1))
         shown = [str(each[0] if len(each) == 1 else tuple(each)) for each in samples[:_MOST_NAMED].tolist()]
         return f" in sample{'s' * (len(samples) > 1)} {', '.join(_few(shown, count=len(samples)))}"
-    points = np.argwhere(involved)
+    points, names = np.argwhere(involved), place_names(task.ranges)
     shown = [
         ", ".join(
-            f"{index.name}={along[k]}" for (index, along), k in zip(task.ranges.items(), each, strict=True)
+            f"{name}={task.ranges[index][k]}" for (name, index), k in zip(names.items(), each, strict=True)
         )
         for each in points[:_MOST_NAMED]
     ]

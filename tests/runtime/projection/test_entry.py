@@ -168,3 +168,9 @@ def test_a_condition_is_read_in_the_precision_of_its_input():
 def test_an_autograd_derivative_of_an_adjusted_input_is_refused():
     with pytest.raises(pgnn_dsl.InputError, match="`decay` differentiates `x`"):
         project("var t, x\ndecay: diff(x, t) = -x", torch.ones(2), t=torch.ones(2))
+
+
+def test_a_failure_names_a_point_as_a_report_does():
+    laws = pgnn_dsl.loads("var x[t], cap[t]\nx[i] >= 1 over i in t\nx[i] <= cap[i] over i in t")
+    with pytest.raises(pgnn_dsl.ProjectionError, match="at t=1"):
+        laws.project(x=torch.zeros(2), cap=torch.tensor([2.0, 0.0]), adjust=["x"])
