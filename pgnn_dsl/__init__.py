@@ -8,9 +8,9 @@ from pgnn_dsl.diagnostics.errors import CheckError, Error, InputError, Projectio
 if TYPE_CHECKING:
     from pgnn_dsl.data.tables import read_table as read_table
     from pgnn_dsl.runtime.constraints import Constraints as Constraints
+    from pgnn_dsl.runtime.inputs.masks import masked as masked
     from pgnn_dsl.runtime.loading import load as load
     from pgnn_dsl.runtime.loading import loads as loads
-    from pgnn_dsl.runtime.masks import masked as masked
     from pgnn_dsl.training.guided import attach as attach
     from pgnn_dsl.training.regularization import regularization as regularization
 
@@ -21,7 +21,7 @@ _HOMES = {
     "load": "runtime.loading",
     "loads": "runtime.loading",
     "Constraints": "runtime.constraints",
-    "masked": "runtime.masks",
+    "masked": "runtime.inputs.masks",
     "attach": "training.guided",
     "regularization": "training.regularization",
     "read_table": "data.tables",

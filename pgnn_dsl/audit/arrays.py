@@ -18,7 +18,7 @@ from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.reports.instances import Field
 from pgnn_dsl.reports.report import Outcome, Report
 from pgnn_dsl.runtime.constraints import Constraints
-from pgnn_dsl.runtime.showing import labels_by_place, main_input, unit_text
+from pgnn_dsl.runtime.reporting.showing import labels_by_place, main_input, unit_text
 
 MOST_REPAIRED = 20_000_000  # Values, which a repair holds in memory many times over.
 _LONGEST_PROFILE = 1_000_000

@@ -11,12 +11,12 @@ from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.plan.forms import Source, mask_of
-from pgnn_dsl.runtime.derivatives import Derivatives
-from pgnn_dsl.runtime.graphs import Probes
-from pgnn_dsl.runtime.lowering import Data
+from pgnn_dsl.runtime.derivatives.graphs import Probes
+from pgnn_dsl.runtime.derivatives.pointwise import Derivatives
+from pgnn_dsl.runtime.fused.routing import Group, can_run_kernels, routes
+from pgnn_dsl.runtime.inputs.scaling import Scaling
 from pgnn_dsl.runtime.modes import without_autocast
-from pgnn_dsl.runtime.routing import Group, can_run_kernels, routes
-from pgnn_dsl.runtime.scaling import Scaling
+from pgnn_dsl.runtime.plain.lowering import Data
 from pgnn_dsl.runtime.schedule import CPU, Backend, Schedule, Task
 from pgnn_dsl.semantics.expressions import TRUE
 from pgnn_dsl.semantics.program import Program

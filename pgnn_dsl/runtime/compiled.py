@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pgnn_dsl.runtime.evaluator import BY_KEY, Evaluator
-from pgnn_dsl.runtime.masks import Masked
+from pgnn_dsl.runtime.inputs.masks import Masked
 
 
 def traced(evaluator: Evaluator, result: str, given: dict[str, Any], params: dict[str, Tensor]) -> Any:

@@ -12,12 +12,12 @@ from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.plan.forms import mask_of
 from pgnn_dsl.plan.plan import Plan, make_plan
 from pgnn_dsl.runtime.call import Call, Setting
-from pgnn_dsl.runtime.graphs import Probes
-from pgnn_dsl.runtime.inputs import as_kind, as_tensors
-from pgnn_dsl.runtime.layout import Signature, lay_out
-from pgnn_dsl.runtime.scaling import Scaling
+from pgnn_dsl.runtime.derivatives.graphs import Probes
+from pgnn_dsl.runtime.fused.shortcut import Shortcut
+from pgnn_dsl.runtime.inputs.layout import Signature, lay_out
+from pgnn_dsl.runtime.inputs.scaling import Scaling
+from pgnn_dsl.runtime.inputs.tensors import as_kind, as_tensors
 from pgnn_dsl.runtime.schedule import CPU, Backend, Schedule
-from pgnn_dsl.runtime.shortcut import Shortcut
 from pgnn_dsl.semantics.program import Constraint, Program
 
 _MOST_SCHEDULES = 256

@@ -9,7 +9,7 @@ import torch
 
 from pgnn_dsl.plan.forms import Source, mask_of, source
 from pgnn_dsl.plan.plan import Plan
-from pgnn_dsl.runtime.layout import Layout
+from pgnn_dsl.runtime.inputs.layout import Layout
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.semantics.subscripts import Index
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pgnn_dsl.runtime.call import Call
-from pgnn_dsl.runtime.reporting import ROUNDINGS, prepare_judging
+from pgnn_dsl.runtime.reporting.judging import ROUNDINGS, prepare_judging
 from pgnn_dsl.runtime.schedule import Task
 from pgnn_dsl.training.ranks import Ranks
 

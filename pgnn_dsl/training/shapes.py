@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import InputError
-from pgnn_dsl.runtime.layout import Layout, Shape, lay_out
-from pgnn_dsl.runtime.masks import Masked
+from pgnn_dsl.runtime.inputs.layout import Layout, Shape, lay_out
+from pgnn_dsl.runtime.inputs.masks import Masked
 from pgnn_dsl.semantics.program import Program
 
 _MOST_READINGS = 256

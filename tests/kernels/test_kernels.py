@@ -10,14 +10,14 @@ import pgnn_dsl
 from benchmarks.library import graphs, grids  # noqa: F401
 from benchmarks.library.case import CASES
 from pgnn_dsl.kernels import kernel
-from pgnn_dsl.runtime import fused
+from pgnn_dsl.runtime.fused import node
 from tests.oracle.compare import Declined, check
 
 
 @pytest.fixture(params=["across samples", "along an axis"])
 def either_way(request, monkeypatch):
     if request.param == "along an axis":
-        monkeypatch.setattr(fused, "runs_across_samples", lambda *_: False)
+        monkeypatch.setattr(node, "runs_across_samples", lambda *_: False)
 
 
 @pytest.fixture
@@ -62,9 +62,9 @@ def test_threads_divide_one_long_ring(length, three_threads):
 
 def test_a_processor_with_short_vectors_and_no_vector_functions(monkeypatch, either_way, three_threads):
     plain = dataclasses.replace(
-        fused.machine(), cpu="generic", features="", vector_bytes=16, sleef_suffix="none"
+        node.machine(), cpu="generic", features="", vector_bytes=16, sleef_suffix="none"
     )
-    monkeypatch.setattr(fused, "machine", lambda: plain)
+    monkeypatch.setattr(node, "machine", lambda: plain)
     checked = 0
     for seed in range(1000, 1008):
         try:

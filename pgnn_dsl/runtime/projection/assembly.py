@@ -12,8 +12,8 @@ from pgnn_dsl.plan.folds import Folds
 from pgnn_dsl.plan.forms import Fold, Scatter, both, depends_on, operands_of
 from pgnn_dsl.plan.plan import Plan
 from pgnn_dsl.runtime.call import Call
-from pgnn_dsl.runtime.lowering import Frame
-from pgnn_dsl.runtime.picking import pick
+from pgnn_dsl.runtime.plain.lowering import Frame
+from pgnn_dsl.runtime.plain.picking import pick
 from pgnn_dsl.runtime.projection.builder import Builder, Terms
 from pgnn_dsl.runtime.projection.conditions import FAR, possibly, unless_escaped, varies
 from pgnn_dsl.runtime.projection.elements import Elements

@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-from pgnn_dsl.runtime.lowering import Data
+from pgnn_dsl.runtime.plain.lowering import Data
 from pgnn_dsl.runtime.projection.elements import Elements
 from pgnn_dsl.runtime.projection.formula import Formula
 from pgnn_dsl.runtime.projection.system import Array, Block, Groups, System

@@ -6,8 +6,8 @@ from torch import Tensor
 
 from pgnn_dsl.plan.forms import mask_of
 from pgnn_dsl.runtime.call import Call
+from pgnn_dsl.runtime.inputs.scaling import Scaling
 from pgnn_dsl.runtime.projection.system import Array
-from pgnn_dsl.runtime.scaling import Scaling
 
 _UNSCALED = Scaling(0.0, 1.0)
 

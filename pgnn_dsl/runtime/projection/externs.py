@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from pgnn_dsl.runtime.call import Call
-from pgnn_dsl.runtime.functions import apply_extern
+from pgnn_dsl.runtime.plain.functions import apply_extern
 from pgnn_dsl.semantics.expressions import Extern, parts
 
 

@@ -15,7 +15,7 @@ from pgnn_dsl.runtime.projection.sensitivity import Piece
 from pgnn_dsl.runtime.projection.solvers.dispatch import RESTARTS, restart, resume, solve
 from pgnn_dsl.runtime.projection.system import Array, Solution, Solver, System, solve_some
 from pgnn_dsl.runtime.projection.verdict import Verdict
-from pgnn_dsl.runtime.reporting import prepare_judging
+from pgnn_dsl.runtime.reporting.judging import prepare_judging
 
 _MARGINS = (0.5, 1, 1, 2, 4, 16)  # In units of what rounding may change a row by.
 _OF_STATED, _OF_DEFAULT = 0.99, 0.6  # The share of a tolerance that is used, leaving some for rounding.

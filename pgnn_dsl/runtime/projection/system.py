@@ -11,7 +11,7 @@ import torch
 from sympy import Expr
 from torch import Tensor
 
-from pgnn_dsl.runtime.lowering import Data
+from pgnn_dsl.runtime.plain.lowering import Data
 from pgnn_dsl.runtime.projection.formula import Formula
 
 Array = np.ndarray

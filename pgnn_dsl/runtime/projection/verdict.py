@@ -12,7 +12,7 @@ from pgnn_dsl.data.matching import place_names
 from pgnn_dsl.diagnostics.errors import ProjectionError
 from pgnn_dsl.runtime.call import Call
 from pgnn_dsl.runtime.projection.system import Array
-from pgnn_dsl.runtime.reporting import ROUNDINGS, judge, prepare_judging
+from pgnn_dsl.runtime.reporting.judging import ROUNDINGS, judge, prepare_judging
 from pgnn_dsl.runtime.schedule import Task
 
 _MOST_NAMED = 8

@@ -11,10 +11,10 @@ from torch import Tensor
 from pgnn_dsl.data.rows.batches import Batch
 from pgnn_dsl.reports.instances import Field, Instances, Places
 from pgnn_dsl.reports.report import Outcome, Report
-from pgnn_dsl.runtime.masks import Masked
+from pgnn_dsl.runtime.inputs.masks import Masked
+from pgnn_dsl.runtime.inputs.scaling import Scaling
+from pgnn_dsl.runtime.reporting.showing import field_of, main_input, unit_text
 from pgnn_dsl.runtime.rows.feeding import Fed
-from pgnn_dsl.runtime.scaling import Scaling
-from pgnn_dsl.runtime.showing import field_of, main_input, unit_text
 from pgnn_dsl.semantics.program import Input
 
 

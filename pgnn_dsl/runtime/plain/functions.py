@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import InputError
-from pgnn_dsl.runtime.guards import may_need_gradient
+from pgnn_dsl.runtime.plain.guards import may_need_gradient
 from pgnn_dsl.semantics.builtins import BUILTINS
 
 

@@ -13,9 +13,9 @@ from pgnn_dsl.plan.folds import Folds
 from pgnn_dsl.plan.forms import Source, depends_on, source
 from pgnn_dsl.plan.instances import meets_nan
 from pgnn_dsl.runtime.call import Call
-from pgnn_dsl.runtime.lowering import Data
 from pgnn_dsl.runtime.modes import without_autocast
-from pgnn_dsl.runtime.quoting import Quotes
+from pgnn_dsl.runtime.plain.lowering import Data
+from pgnn_dsl.runtime.reporting.quoting import Quotes
 from pgnn_dsl.runtime.schedule import Task
 from pgnn_dsl.semantics.expressions import Branch, Condition, Read, Reduce, branch
 from pgnn_dsl.semantics.subscripts import Index

@@ -10,8 +10,8 @@ from pgnn_dsl.data.grids import Grid, arrange, find_dims, step_slots
 from pgnn_dsl.data.matching import read_inputs
 from pgnn_dsl.data.names import find_names, quoted
 from pgnn_dsl.diagnostics.errors import InputError
-from pgnn_dsl.runtime.inputs import DATASET, declared_input, is_labelled
-from pgnn_dsl.runtime.masks import Masked
+from pgnn_dsl.runtime.inputs.masks import Masked
+from pgnn_dsl.runtime.inputs.tensors import DATASET, declared_input, is_labelled
 from pgnn_dsl.semantics.program import Program
 
 

@@ -10,8 +10,8 @@ from torch import Tensor
 from pgnn_dsl.diagnostics.diagnostic import did_you_mean
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.plan.forms import mask_of
-from pgnn_dsl.runtime.masks import Masked
-from pgnn_dsl.runtime.routing import sees_numbers
+from pgnn_dsl.runtime.fused.routing import sees_numbers
+from pgnn_dsl.runtime.inputs.masks import Masked
 from pgnn_dsl.semantics.program import Input, Program
 from pgnn_dsl.syntax.literals import canonical_name
 
@@ -48,7 +48,7 @@ def as_tensors(program: Program, given: Mapping[str, Any]) -> tuple[dict[str, Te
             tensors[mask_of(key)] = _mask(program.inputs[key], value.values, value)
             continue
         if is_labelled(value):
-            from pgnn_dsl.runtime.labelled import Labelled  # It imports pandas.
+            from pgnn_dsl.runtime.inputs.labelled import Labelled  # It imports pandas.
 
             return as_tensors(program, Labelled.of(program, given).plain())
         is_column = hasattr(value, "iloc")

@@ -56,7 +56,7 @@ class Group:
         return self._fused[wanted]
 
     def _compile(self, wanted: Sequence[bool]) -> Any:
-        from pgnn_dsl.runtime.fused import Fused  # It loads LLVM, which the torch back end does without.
+        from pgnn_dsl.runtime.fused.node import Fused  # It loads LLVM, which the torch back end does without.
 
         inputs, batched = self._program.inputs, self._schedule.layout.batched
         masks = {mask_of(name): each for name, each in inputs.items()}

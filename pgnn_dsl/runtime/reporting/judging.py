@@ -9,7 +9,7 @@ from pgnn_dsl.data.matching import place_names
 from pgnn_dsl.reports.instances import Instances, Places, grid_places
 from pgnn_dsl.reports.report import Outcome, Report
 from pgnn_dsl.runtime.call import Call
-from pgnn_dsl.runtime.explain import Explainer
+from pgnn_dsl.runtime.reporting.explain import Explainer
 from pgnn_dsl.runtime.schedule import Task
 
 ROUNDINGS = 3  # The default tolerance, in units of the inputs' precision.

@@ -25,10 +25,17 @@ from pgnn_dsl.plan.forms import (
     source,
 )
 from pgnn_dsl.plan.steps import steps
-from pgnn_dsl.runtime.folding import fold, scatter
-from pgnn_dsl.runtime.functions import apply_builtin, apply_extern, apply_root
-from pgnn_dsl.runtime.guards import Guard, anywhere, is_gated_whole, may_need_gradient, narrowed, with_next
-from pgnn_dsl.runtime.picking import Grid, pick
+from pgnn_dsl.runtime.plain.folding import fold, scatter
+from pgnn_dsl.runtime.plain.functions import apply_builtin, apply_extern, apply_root
+from pgnn_dsl.runtime.plain.guards import (
+    Guard,
+    anywhere,
+    is_gated_whole,
+    may_need_gradient,
+    narrowed,
+    with_next,
+)
+from pgnn_dsl.runtime.plain.picking import Grid, pick
 from pgnn_dsl.semantics.builtins import BUILTINS
 from pgnn_dsl.semantics.expressions import COMPARISONS, Apply, Branch, Compare, Extern, Logic, Position, Read
 from pgnn_dsl.semantics.program import Program

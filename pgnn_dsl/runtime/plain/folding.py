@@ -10,13 +10,13 @@ from sympy import Expr, Mul
 from torch import Tensor
 
 from pgnn_dsl.plan.forms import IDENTITY, Fold, Scatter, both, depends_on, factors_of, operands_of
-from pgnn_dsl.runtime.guards import Guard, anywhere, narrowed
-from pgnn_dsl.runtime.picking import pick
+from pgnn_dsl.runtime.plain.guards import Guard, anywhere, narrowed
+from pgnn_dsl.runtime.plain.picking import pick
 from pgnn_dsl.semantics.expressions import TRUE, Compare, Position, multiply
 from pgnn_dsl.semantics.subscripts import Subscript
 
 if TYPE_CHECKING:
-    from pgnn_dsl.runtime.lowering import Frame
+    from pgnn_dsl.runtime.plain.lowering import Frame
 
 _REDUCERS = {"sum": "sum", "prod": "prod", "min": "amin", "max": "amax"}
 _WORTH_CONTRACTING = 4  # How many times larger than its two factors a product is.

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.plan.forms import Source
-from pgnn_dsl.runtime.graphs import Graph, Probes, graphs_of
-from pgnn_dsl.runtime.layout import Layout
-from pgnn_dsl.runtime.pairing import Pairing, interact, jacobian, pairing_of, pull, shaped
-from pgnn_dsl.runtime.scaling import Scaling, like
+from pgnn_dsl.runtime.derivatives.graphs import Graph, Probes, graphs_of
+from pgnn_dsl.runtime.derivatives.pairing import Pairing, interact, jacobian, pairing_of, pull, shaped
+from pgnn_dsl.runtime.inputs.layout import Layout
+from pgnn_dsl.runtime.inputs.scaling import Scaling, like
 from pgnn_dsl.semantics.program import Program
 
 

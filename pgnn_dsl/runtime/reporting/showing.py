@@ -12,7 +12,7 @@ from pgnn_dsl.plan.forms import mask_of
 from pgnn_dsl.reports.instances import Field, Labels, Places, grid_places
 from pgnn_dsl.reports.report import Outcome, Report
 from pgnn_dsl.runtime.call import Call
-from pgnn_dsl.runtime.inputs import is_labelled
+from pgnn_dsl.runtime.inputs.tensors import is_labelled
 from pgnn_dsl.runtime.schedule import Task
 from pgnn_dsl.semantics.program import Constraint, Input, Program
 from pgnn_dsl.semantics.subscripts import Index
@@ -22,7 +22,7 @@ def described(report: Report, call: Call, given: Mapping[str, Any]) -> Report:
     outcomes = {task: _with_field(report[task.name], task, call) for task in call.schedule.tasks}
     if not any(map(is_labelled, given.values())):
         return Report(outcomes.values())
-    from pgnn_dsl.runtime.labelled import Labelled  # It imports pandas.
+    from pgnn_dsl.runtime.inputs.labelled import Labelled  # It imports pandas.
 
     labelled = Labelled.of(call.setting.program, given)
     grid, found = labelled.grid, []

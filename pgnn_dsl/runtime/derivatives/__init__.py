@@ -1,0 +1,1 @@
+"""Derivatives by an input, through autograd."""

@@ -1,0 +1,1 @@
+"""The back end of generated kernels, and when it is chosen."""
