@@ -22,7 +22,7 @@ from pgnn_dsl.reports.report import Outcome
 from pgnn_dsl.runtime.constraints import Constraints
 from pgnn_dsl.runtime.evaluator import Evaluator
 from pgnn_dsl.runtime.inputs.masks import Masked
-from pgnn_dsl.runtime.reporting.judging import piece_report
+from pgnn_dsl.runtime.reporting.outcomes import piece_report
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.syntax.limits import deep_recursion
 

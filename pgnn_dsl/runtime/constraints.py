@@ -13,10 +13,10 @@ from pgnn_dsl.reports.report import Report
 from pgnn_dsl.runtime.call import Call
 from pgnn_dsl.runtime.choosing import with_only
 from pgnn_dsl.runtime.evaluator import Evaluator
+from pgnn_dsl.runtime.inputs.names import merged
 from pgnn_dsl.runtime.inputs.scaling import scalings_of
-from pgnn_dsl.runtime.inputs.tensors import merged
 from pgnn_dsl.runtime.params import Params
-from pgnn_dsl.runtime.reporting.judging import make_report
+from pgnn_dsl.runtime.reporting.outcomes import make_report
 from pgnn_dsl.runtime.reporting.showing import described
 from pgnn_dsl.runtime.schedule import Backend
 from pgnn_dsl.semantics.checker import check

@@ -14,9 +14,10 @@ from pgnn_dsl.plan.plan import Plan, make_plan
 from pgnn_dsl.runtime.call import Call, Setting
 from pgnn_dsl.runtime.derivatives.graphs import Probes
 from pgnn_dsl.runtime.fused.shortcut import Shortcut
+from pgnn_dsl.runtime.inputs.kinds import as_kind
 from pgnn_dsl.runtime.inputs.layout import Signature, lay_out
 from pgnn_dsl.runtime.inputs.scaling import Scaling
-from pgnn_dsl.runtime.inputs.tensors import as_kind, as_tensors
+from pgnn_dsl.runtime.inputs.tensors import as_tensors
 from pgnn_dsl.runtime.schedule import CPU, Backend, Schedule
 from pgnn_dsl.semantics.program import Constraint, Program
 

@@ -3,11 +3,22 @@
 from contextlib import AbstractContextManager, nullcontext
 
 import torch
+from torch.autograd import forward_ad
 
 
 def is_transformed() -> bool:
     """Inside `torch.func`, which hides whether a tensor requires a gradient."""
     return torch._C._are_functorch_transforms_active()
+
+
+def sees_numbers() -> bool:
+    """False while torch records or transforms operations, which must then all be its own."""
+    return (
+        not is_transformed()
+        and not torch._C._len_torch_dispatch_stack()
+        and not torch._C._is_tracing()
+        and forward_ad._current_level < 0
+    )
 
 
 def is_autocasting() -> bool:

@@ -13,7 +13,7 @@ from torch import Tensor
 from pgnn_dsl.diagnostics.diagnostic import did_you_mean
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.reports.report import Report
-from pgnn_dsl.runtime.inputs.tensors import declared_input
+from pgnn_dsl.runtime.inputs.names import declared_input
 from pgnn_dsl.training.measuring import Step
 from pgnn_dsl.training.naming import with_parts
 from pgnn_dsl.training.ranks import ALONE, Finished, Ranks, ranks_of

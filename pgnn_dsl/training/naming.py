@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.runtime.inputs.masks import Masked
-from pgnn_dsl.runtime.inputs.tensors import declared_input
+from pgnn_dsl.runtime.inputs.names import declared_input
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.syntax.literals import canonical_name
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.runtime.constraints import Constraints
 from pgnn_dsl.runtime.inputs.masks import Masked
-from pgnn_dsl.runtime.inputs.tensors import declared_input
+from pgnn_dsl.runtime.inputs.names import declared_input
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.training.naming import checked_names, has_columns, listed, named_parts
 from pgnn_dsl.training.shapes import check_columns, extra_dimensions, shape_of, squeezed

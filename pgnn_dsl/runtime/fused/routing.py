@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.kernels.fitness import MOST_PARTS, has_empty_loop, obstacle, size_of, torch_is_faster
 from pgnn_dsl.kernels.samples import Given
 from pgnn_dsl.plan.forms import Source, depends_on, mask_of
+from pgnn_dsl.runtime.modes import sees_numbers
 from pgnn_dsl.runtime.schedule import Schedule, Task
 from pgnn_dsl.semantics.program import Program, derivative_axes
 
@@ -21,16 +21,6 @@ _ORDINARY = frozenset([Tensor, torch.nn.Parameter])
 
 def can_run_kernels(tensors: Mapping[str, Tensor]) -> bool:
     return _ORDINARY.issuperset(map(type, tensors.values())) and sees_numbers()
-
-
-def sees_numbers() -> bool:
-    """False while torch records or transforms operations, which must then all be its own."""
-    return (
-        not torch._C._are_functorch_transforms_active()
-        and not torch._C._len_torch_dispatch_stack()
-        and not torch._C._is_tracing()
-        and forward_ad._current_level < 0
-    )
 
 
 class Group:

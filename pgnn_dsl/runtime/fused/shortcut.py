@@ -8,8 +8,9 @@ from torch import Tensor
 from torch._C._dynamo.guards import TensorGuards
 
 from pgnn_dsl.runtime.call import Call
-from pgnn_dsl.runtime.fused.routing import Group, sees_numbers
-from pgnn_dsl.runtime.inputs.tensors import as_kind
+from pgnn_dsl.runtime.fused.routing import Group
+from pgnn_dsl.runtime.inputs.kinds import as_kind
+from pgnn_dsl.runtime.modes import sees_numbers
 
 
 class Shortcut:

@@ -11,7 +11,7 @@ from pgnn_dsl.data.matching import read_inputs
 from pgnn_dsl.data.names import find_names, quoted
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.runtime.inputs.masks import Masked
-from pgnn_dsl.runtime.inputs.tensors import DATASET, declared_input, is_labelled
+from pgnn_dsl.runtime.inputs.names import DATASET, declared_input, is_labelled
 from pgnn_dsl.semantics.program import Program
 
 

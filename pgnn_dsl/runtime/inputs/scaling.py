@@ -9,7 +9,8 @@ import numpy as np
 from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import InputError
-from pgnn_dsl.runtime.inputs.tensors import as_tensor, declared_input
+from pgnn_dsl.runtime.inputs.names import declared_input
+from pgnn_dsl.runtime.inputs.tensors import as_tensor
 from pgnn_dsl.semantics.program import Program
 
 

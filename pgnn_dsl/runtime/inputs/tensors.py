@@ -7,32 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pgnn_dsl.diagnostics.diagnostic import did_you_mean
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.plan.forms import mask_of
-from pgnn_dsl.runtime.fused.routing import sees_numbers
 from pgnn_dsl.runtime.inputs.masks import Masked
+from pgnn_dsl.runtime.inputs.names import declared_input, is_labelled
 from pgnn_dsl.semantics.program import Input, Program
-from pgnn_dsl.syntax.literals import canonical_name
 
 _USUAL = (torch.float32, torch.float64, torch.int64, torch.bool)
-DATASET = "(dataset)"  # The key of an xarray Dataset among the inputs, until its variables are picked.
-
-
-def merged(mapping: Mapping[str, Any] | None, keywords: dict[str, Any]) -> dict[str, Any]:
-    if mapping is None:
-        return keywords
-    if not hasattr(mapping, "keys"):
-        raise InputError(
-            f"pass inputs by name, as in laws(T=T) or laws({{'T': T}}), not as a {type(mapping).__name__}"
-        )
-    return {DATASET: mapping, **keywords} if hasattr(mapping, "data_vars") else {**mapping, **keywords}
-
-
-def is_labelled(value: Any) -> bool:
-    """Whether it is an xarray object, masked or not."""
-    kind = type(value.values if isinstance(value, Masked) else value)
-    return hasattr(kind, "coords") and hasattr(kind, "dims")
 
 
 def as_tensors(program: Program, given: Mapping[str, Any]) -> tuple[dict[str, Tensor], frozenset[str]]:
@@ -66,20 +47,6 @@ def as_tensors(program: Program, given: Mapping[str, Any]) -> tuple[dict[str, Te
 
 def _is_ready(value: Any) -> bool:
     return type(value) is Tensor and value.dtype in _USUAL and value.layout is torch.strided
-
-
-def declared_input(program: Program, key: object, advice: str = "") -> Input:
-    name = canonical_name(str(key))
-    if name in program.inputs:
-        return program.inputs[name]
-    hint = did_you_mean(
-        name, program.inputs, f"the inputs are {', '.join(list(program.inputs)[:50]) or 'none'}"
-    )
-    if name in program.constants:
-        hint = f"it is a `const`, which load(..., constants={{'{name}': ...}}) sets"
-    elif name in program.params:
-        hint = "it is a `param`, which is learned"
-    raise InputError(f"`{key}` is not an input of these laws; {hint}{advice}")
 
 
 def as_tensor(value: Any, what: str) -> Tensor:
@@ -126,42 +93,3 @@ def _mask(source: Input, values: Tensor, given: Masked) -> Tensor:
         shapes = f"shape {list(valid.shape)}, but its values have {list(values.shape)}"
         raise InputError(f"the mask of `{source.name}` has {shapes}")
     return valid.expand(values.shape)
-
-
-def as_kind(source: Input, values: Tensor, valid: Tensor | None, sizes: Mapping[str, int]) -> Tensor:
-    """A `bool` or an `index` input, checked, as booleans or as int64."""
-    if source.kind == "bool" and values.dtype == torch.bool:
-        return values
-    if values.dtype == torch.bool:
-        raise InputError(
-            f"`{source.name}` must hold integers that pick points of `{source.points_of}`, not booleans"
-        )
-    values = values if valid is None else values.where(valid, 0)
-    count = sizes.get(source.points_of or "", 2 if source.kind == "bool" else 1 << 62)
-    converted = values if values.dtype == torch.int64 else values.to(torch.int64)
-    if values.numel() and not _is_within(values, converted, count):
-        wrong = ((converted < 0) | (converted >= count) | (converted != values)).nonzero()[0].tolist()
-        expected = (
-            "True and False, or 1 and 0"
-            if source.kind == "bool"
-            else f"points of `{source.points_of}`, from 0 to {count - 1}"
-        )
-        found = f"{source.name}{wrong or ''} is {values[tuple(wrong)].item()}"
-        raise InputError(f"`{source.name}` must hold {expected}, but {found}")
-    return converted.bool() if source.kind == "bool" else converted
-
-
-def _is_within(values: Tensor, converted: Tensor, count: int) -> bool:
-    if torch._C._functorch.is_batchedtensor(values):
-        return True
-    is_whole = (converted == values).all() if values.is_floating_point() else True
-    if values.is_cpu and type(values) is Tensor and sees_numbers():
-        # As unsigned numbers, negative ones are the largest.
-        return bool(is_whole) and converted.numpy().view(np.uint64).max() < count
-    # Reading the answer would stall a GPU, and is impossible while a graph is traced.
-    low, high = torch.aminmax(converted)
-    torch._assert_async(
-        (low >= 0) & (high < count) & is_whole,
-        "an index or bool input is out of range or not whole",
-    )
-    return True

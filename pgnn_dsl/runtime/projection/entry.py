@@ -13,7 +13,7 @@ from pgnn_dsl.plan.forms import mask_of
 from pgnn_dsl.runtime.call import Call
 from pgnn_dsl.runtime.evaluator import Evaluator
 from pgnn_dsl.runtime.inputs.masks import Masked
-from pgnn_dsl.runtime.inputs.tensors import declared_input
+from pgnn_dsl.runtime.inputs.names import declared_input
 from pgnn_dsl.runtime.projection import autograd
 from pgnn_dsl.runtime.projection.elements import Elements
 from pgnn_dsl.runtime.projection.externs import learned_by_externs

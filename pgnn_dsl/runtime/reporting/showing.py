@@ -12,7 +12,7 @@ from pgnn_dsl.plan.forms import mask_of
 from pgnn_dsl.reports.instances import Field, Labels, Places, grid_places
 from pgnn_dsl.reports.report import Outcome, Report
 from pgnn_dsl.runtime.call import Call
-from pgnn_dsl.runtime.inputs.tensors import is_labelled
+from pgnn_dsl.runtime.inputs.names import is_labelled
 from pgnn_dsl.runtime.schedule import Task
 from pgnn_dsl.semantics.program import Constraint, Input, Program
 from pgnn_dsl.semantics.subscripts import Index

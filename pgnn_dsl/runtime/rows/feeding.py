@@ -17,7 +17,8 @@ from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.diagnostics.source import Source, Span
 from pgnn_dsl.plan.forms import mask_of
 from pgnn_dsl.runtime.inputs.masks import Masked
-from pgnn_dsl.runtime.inputs.tensors import as_tensor, as_tensors, declared_input
+from pgnn_dsl.runtime.inputs.names import declared_input
+from pgnn_dsl.runtime.inputs.tensors import as_tensor, as_tensors
 from pgnn_dsl.runtime.modes import is_transformed
 from pgnn_dsl.runtime.schedule import CPU
 from pgnn_dsl.semantics.program import Input

@@ -17,9 +17,9 @@ from pgnn_dsl.data.rows.table import Table, with_text_header
 from pgnn_dsl.diagnostics.errors import InputError, ProjectionError
 from pgnn_dsl.reports.report import Report
 from pgnn_dsl.runtime.call import Call
-from pgnn_dsl.runtime.inputs.tensors import declared_input, merged
+from pgnn_dsl.runtime.inputs.names import declared_input, merged
 from pgnn_dsl.runtime.params import Params
-from pgnn_dsl.runtime.reporting.judging import make_report, piece_report
+from pgnn_dsl.runtime.reporting.outcomes import make_report, piece_report
 from pgnn_dsl.runtime.rows.feeding import Fed, Feeder
 from pgnn_dsl.runtime.rows.results import by_row, table_report, with_places
 

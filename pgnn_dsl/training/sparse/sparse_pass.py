@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pgnn_dsl.runtime.fused.routing import sees_numbers
-from pgnn_dsl.runtime.modes import is_autocasting
+from pgnn_dsl.runtime.modes import is_autocasting, sees_numbers
 from pgnn_dsl.semantics.program import Program
 from pgnn_dsl.training.sparse.recording import Recording, StandIn, Unrecordable, is_ordinary, real_value
 from pgnn_dsl.training.sparse.replay import Forecast, Replay, Replayed
