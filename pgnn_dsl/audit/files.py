@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pgnn_dsl.audit.dimensions import as_table
+from pgnn_dsl.audit.arrays.dimensions import as_table
 from pgnn_dsl.audit.laws import Laws
 from pgnn_dsl.audit.request import Audit, Request
 from pgnn_dsl.audit.tables import audit_table
@@ -41,7 +41,7 @@ def _audit_by_format(laws: Laws, path: Path, request: Request) -> Audit:
     if table is not None:
         return audit_table(laws, path, table, request)
     module = laws.module
-    from pgnn_dsl.audit.arrays import audit_arrays  # It imports torch.
+    from pgnn_dsl.audit.arrays.auditing import audit_arrays  # It imports torch.
 
     return audit_arrays(module, path, file, request)
 

@@ -14,13 +14,13 @@ from pgnn_dsl.diagnostics.diagnostic import did_you_mean
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.reports.report import Report
 from pgnn_dsl.runtime.inputs.names import declared_input
-from pgnn_dsl.training.measuring import Step
-from pgnn_dsl.training.naming import with_parts
 from pgnn_dsl.training.ranks import ALONE, Finished, Ranks, ranks_of
-from pgnn_dsl.training.rules import RULES
 from pgnn_dsl.training.sparse.sparse_pass import SparsePass
-from pgnn_dsl.training.weighting import Weighting
-from pgnn_dsl.training.wiring import Run, Wiring
+from pgnn_dsl.training.weighting.measuring import Step
+from pgnn_dsl.training.weighting.rules import RULES
+from pgnn_dsl.training.weighting.weights import Weighting
+from pgnn_dsl.training.wiring.naming import with_parts
+from pgnn_dsl.training.wiring.running import Run, Wiring
 
 if TYPE_CHECKING:
     from pgnn_dsl.runtime.constraints import Constraints

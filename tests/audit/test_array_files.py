@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import pgnn_dsl
-from pgnn_dsl.audit import regions
+from pgnn_dsl.audit.arrays import regions
 
 xr = pytest.importorskip("xarray")
 for module in ("dask", "zarr", "netCDF4"):

@@ -11,9 +11,9 @@ from pgnn_dsl.runtime.constraints import Constraints
 from pgnn_dsl.runtime.inputs.masks import Masked
 from pgnn_dsl.runtime.inputs.names import declared_input
 from pgnn_dsl.semantics.program import Program
-from pgnn_dsl.training.naming import checked_names, has_columns, listed, named_parts
-from pgnn_dsl.training.shapes import check_columns, extra_dimensions, shape_of, squeezed
-from pgnn_dsl.training.variables import named_arguments, recordable, with_tracked_keywords
+from pgnn_dsl.training.wiring.naming import checked_names, has_columns, listed, named_parts
+from pgnn_dsl.training.wiring.shapes import check_columns, extra_dimensions, shape_of, squeezed
+from pgnn_dsl.training.wiring.variables import named_arguments, recordable, with_tracked_keywords
 
 _MOST_SHAPES = 256
 

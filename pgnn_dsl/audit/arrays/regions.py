@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from pgnn_dsl.audit.pieces import Box, Cut, Localizer, find_cuts, tiles, with_halo
+from pgnn_dsl.audit.arrays.pieces import Box, Cut, Localizer, find_cuts, tiles, with_halo
 from pgnn_dsl.audit.survey import Survey
 from pgnn_dsl.data.grids import Grid
 from pgnn_dsl.data.matching import place_names, read_inputs

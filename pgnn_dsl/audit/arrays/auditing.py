@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from pgnn_dsl.audit.dimensions import Matched, match
-from pgnn_dsl.audit.regions import Job, with_gaps
+from pgnn_dsl.audit.arrays.dimensions import Matched, match
+from pgnn_dsl.audit.arrays.regions import Job, with_gaps
+from pgnn_dsl.audit.arrays.scheduling import judge_all
 from pgnn_dsl.audit.request import Audit, Change, Request, changes_between
-from pgnn_dsl.audit.scheduling import judge_all
 from pgnn_dsl.data.files.datasets import Archive, Store
 from pgnn_dsl.data.files.opening import format_of, reading
 from pgnn_dsl.diagnostics.errors import InputError

@@ -1,4 +1,4 @@
-"""Weights that set themselves: when to measure, and the state that a checkpoint holds."""
+"""When to measure and to update the weights, and the state that a checkpoint holds."""
 
 import math
 from collections.abc import Iterable
@@ -11,8 +11,8 @@ from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import InputError
 from pgnn_dsl.runtime.modes import is_transformed
-from pgnn_dsl.training.measuring import Step
-from pgnn_dsl.training.rules import INTERVAL, RULES, SETTLING, Progress, Track
+from pgnn_dsl.training.weighting.measuring import Step
+from pgnn_dsl.training.weighting.rules import INTERVAL, RULES, SETTLING, Progress, Track
 
 _EARLY_INTERVAL = 3
 _JUMP = 100  # A term that grows by this factor is measured at once.

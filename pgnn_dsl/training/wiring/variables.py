@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from pgnn_dsl.diagnostics.errors import InputError
-from pgnn_dsl.training.naming import Names, check_width, columns_of
+from pgnn_dsl.training.wiring.naming import Names, check_width, columns_of
 
 
 def named_arguments(

@@ -7,8 +7,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from pgnn_dsl.audit.pieces import Box
-from pgnn_dsl.audit.regions import REGION, Job
+from pgnn_dsl.audit.arrays.pieces import Box
+from pgnn_dsl.audit.arrays.regions import REGION, Job
 from pgnn_dsl.audit.request import Request
 from pgnn_dsl.data.failures import explained
 from pgnn_dsl.diagnostics.extras import require

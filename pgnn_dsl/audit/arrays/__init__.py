@@ -1,0 +1,1 @@
+"""Audits of arrays, which may be larger than memory."""

@@ -1,0 +1,1 @@
+"""Between a model's arguments and results, and the laws' inputs."""
