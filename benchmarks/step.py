@@ -36,7 +36,8 @@ def lake(dates, width, share):
     return model, grid
 
 
-def steps(model, grid):
+def steps(model, grid, data_weight=1.0):
+    torch.compiler.reset()
     x, y = torch.randn(LABELS, DRIVERS), torch.randn(LABELS, 1)
     guided = pgnn_dsl.attach(model, pgnn_dsl.load("lake_density"), outputs="T", weighting=100.0)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.0)  # So that the share stays as it is.
@@ -48,7 +49,7 @@ def steps(model, grid):
     def step(loss):
         def run():
             optimizer.zero_grad()
-            loss(torch.nn.functional.mse_loss(model(x), y)).backward()
+            loss(data_weight * torch.nn.functional.mse_loss(model(x), y)).backward()
             optimizer.step()
             return torch.cat([each.grad.flatten() for each in model.parameters()])
 
@@ -62,10 +63,10 @@ def steps(model, grid):
 
 
 def gradient_difference(dates, width, share):
-    """In float64: in float32 the plain formula rounds many inversions away."""
+    """Of the penalty alone, in float64: in float32 the plain formula rounds many inversions away."""
     model, grid = lake(dates, width, share)
     torch.set_default_dtype(torch.float64)
-    ways = steps(model.double(), grid.double())
+    ways = steps(model.double(), grid.double(), data_weight=0.0)
     torch.set_default_dtype(torch.float32)
     ours, plain = ways["ours"](), ways["plain"]()
     return (ours - plain).abs().max() / plain.abs().max()
@@ -83,7 +84,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.step", description=__doc__)
     parser.add_argument("--dates", type=int, nargs="+", default=[4000])
     parser.add_argument("--widths", type=int, nargs="+", default=[12, 64])
-    parser.add_argument("--shares", type=float, nargs="+", default=[0.02, 0.045, 0.25, 0.5, 1])
+    parser.add_argument("--shares", type=float, nargs="+", default=[0.02, 0.045, 0.5])
     parser.add_argument("--no-compile", action="store_true", help="leave torch.compile out")
     parser.add_argument("--memory", action="store_true", help="measure peak memory instead, on Linux")
     args = parser.parse_args()
@@ -94,7 +95,7 @@ def main():
             print(f"{dates} dates, {way}: a step adds {found.stdout.strip()} MB to the peak")
     if args.memory:
         return
-    print(f"The gradients differ by {gradient_difference(400, 12, 0.02):.0e} of the largest.")
+    print(f"The penalty's gradients differ by {gradient_difference(400, 12, 0.02):.0e} of the largest.")
     print("| Grid | Layers | Violated | Ours (ms) | Plain | Compiled | Gain |\n|---|---|--:|--:|--:|--:|--:|")
     for dates in args.dates:
         for width in args.widths:

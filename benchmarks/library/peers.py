@@ -1,6 +1,7 @@
 """The same losses in DeepXDE and NeuroMANCER, where these are installed and can state them."""
 
 import os
+import warnings
 from importlib.util import find_spec
 
 import torch
@@ -27,6 +28,8 @@ def neuromancer_loss(name):
     if name not in _STATEMENTS or not find_spec("neuromancer"):
         return None
     from neuromancer.constraint import variable
+
+    warnings.filterwarnings("ignore", "Using a target size")  # It compares with a plain 0 by broadcasting.
 
     constraints = _STATEMENTS[name](variable)
     return lambda inputs: sum(each(inputs)[each.output_keys[0]] for each in constraints)
