@@ -12,7 +12,8 @@ from pgnn_dsl.training.sparse.recording import Recording, StandIn, Unrecordable,
 from pgnn_dsl.training.sparse.replay import Forecast, Replay, Replayed
 from pgnn_dsl.training.sparse.tape import Step, Tape, flattened, replaced
 
-_FEWEST_POINTS = 16_384  # Below this, recording costs more than a tenth of a small model's pass.
+# Below these, recording and replaying cost more than a tenth of a pass in which every point matters.
+_FEWEST_POINTS, _FEWEST_ACTIVATIONS = 16_384, 3_000_000
 _CHUNK_BYTES = 512 << 10  # Of the widest layer, for each thread.
 _SHORTEST_CHUNK = 1024  # Matrix products of fewer rows are slow.
 
@@ -82,8 +83,10 @@ def _is_worth_recording(model: Callable[..., Any], args: tuple[Any, ...]) -> boo
     if not args or not isinstance(args[0], Tensor) or args[0].shape[:-1].numel() < _FEWEST_POINTS:
         return False
     modules = list(model.modules()) if isinstance(model, torch.nn.Module) else []
+    units = sum(len(each) for module in modules for each in module.parameters(False) if each.ndim == 2)
     return (
-        _has_points(args[0], ())
+        units * args[0].shape[:-1].numel() >= _FEWEST_ACTIVATIONS
+        and _has_points(args[0], ())
         and torch.is_grad_enabled()
         and sees_numbers()
         and not is_autocasting()

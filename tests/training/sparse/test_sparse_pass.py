@@ -15,6 +15,7 @@ from pgnn_dsl.training.sparse.sparse_pass import SparsePass
 @pytest.fixture(autouse=True)
 def small_grids_count(monkeypatch):
     monkeypatch.setattr(sparse_pass, "_FEWEST_POINTS", 2)
+    monkeypatch.setattr(sparse_pass, "_FEWEST_ACTIVATIONS", 0)
     monkeypatch.setattr(sparse_pass, "_SHORTEST_CHUNK", 7)
     monkeypatch.setattr(sparse_pass, "_CHUNK_BYTES", 1)
     torch.manual_seed(0)
