@@ -21,6 +21,13 @@ def sees_numbers() -> bool:
     )
 
 
+def unwrapped(tensor: torch.Tensor) -> torch.Tensor:
+    """Inside `torch.func`, the ordinary tensor that holds the values of all a vmap's slices."""
+    while torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        tensor = torch._C._functorch.get_unwrapped(tensor)
+    return tensor
+
+
 def is_autocasting() -> bool:
     return torch._C._is_any_autocast_enabled()
 

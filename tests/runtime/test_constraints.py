@@ -187,3 +187,11 @@ def test_a_compiled_graph_refuses_a_fraction_as_an_index_or_a_bool(wrong):
 def test_one_number_for_an_input_with_axes_is_told_how_to_declare_it():
     with pytest.raises(InputError, match="declare it without axes"):
         pgnn_dsl.loads(HEAT)(heat=torch.ones(2, 3), area=1.0)
+
+
+def test_indices_are_checked_under_vmap():
+    laws = pgnn_dsl.loads("var x[n]\nvar to[e]: index(n)\nx[to[e]] = 0 over e")
+    each_total = torch.vmap(lambda to: laws(x=torch.tensor([1.0, 3.0]), to=to))
+    assert each_total(torch.tensor([[0, 0], [0, 1]])).tolist() == [1, 5]
+    with pytest.raises(RuntimeError, match="out of range"):
+        each_total(torch.tensor([[0, 0], [0, 2]]))

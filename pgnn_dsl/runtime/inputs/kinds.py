@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pgnn_dsl.diagnostics.errors import InputError
-from pgnn_dsl.runtime.modes import sees_numbers
+from pgnn_dsl.runtime.modes import sees_numbers, unwrapped
 from pgnn_dsl.semantics.program import Input
 
 
@@ -35,8 +35,7 @@ def as_kind(source: Input, values: Tensor, valid: Tensor | None, sizes: Mapping[
 
 
 def _is_within(values: Tensor, converted: Tensor, count: int) -> bool:
-    if torch._C._functorch.is_batchedtensor(values):
-        return True
+    values, converted = unwrapped(values), unwrapped(converted)
     is_whole = (converted == values).all() if values.is_floating_point() else True
     if values.is_cpu and type(values) is Tensor and sees_numbers():
         # As unsigned numbers, negative ones are the largest.
