@@ -110,7 +110,8 @@ class Job:
         cuts = {
             dim: slice(at.start - loaded[dim].start, at.stop - loaded[dim].start) for dim, at in box.items()
         }
-        return values[(*(cuts.get(dim, slice(None)) for dim in dims), ...)]
+        subscripts: tuple = (*(cuts.get(dim, slice(None)) for dim in dims), ...)
+        return values[subscripts]
 
     def _judge_piece(self, piece: Box, arrays: Mapping[str, np.ndarray], loaded: Box) -> Outcome:
         box, dims = self._with_halos(piece), self.grid.dims

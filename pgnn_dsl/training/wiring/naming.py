@@ -59,7 +59,7 @@ def with_parts(result: Any, names: Names, program: Program, parts: Mapping[str, 
         if isinstance(names, str):
             return parts[names].reshape(result.shape)
         columns = zip(names or (), result.unbind(-1), strict=True)
-        return torch.stack([parts[name].view_as(old) if name in parts else old for name, old in columns], -1)
+        return torch.stack([parts.get(name or "", old).view_as(old) for name, old in columns], -1)
     items = dict(result if isinstance(result, Mapping) else enumerate(result))
     for name, key in _keys(result, names, program).items():
         if name in parts:
