@@ -62,7 +62,7 @@ def _print_medians(runs: pd.DataFrame) -> None:
         medians = own.groupby("method", sort=False)[["error", "violation", "seconds"]].median(skipna=False)
         swept = medians["error"][medians.index.isin(SWEEP)]
         if len(swept):
-            medians = medians.join(medians / medians.loc[swept.idxmin()], rsuffix=" / sweep's best")
+            medians = medians.join((medians / medians.loc[swept.idxmin()]).add_suffix(" / sweep's best"))
         print(f"\n{name}{' (held out)' * (name in HELD_OUT)}")
         print(medians.to_string(float_format="{:.4g}".format))
 
