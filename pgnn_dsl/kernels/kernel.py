@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, product
 from struct import Struct
 
 import numpy as np
@@ -106,13 +106,13 @@ class Kernel:
         if shares == 1:
             self._work(self._pack(*start, samples, 1, EVERY_STEP, 0, *rest), 0)
             return results[:]
-        if not in_steps:
-            self._in_parallel(self._pack(*start, samples, shares, EVERY_STEP, 0, *rest), shares)
-        for sample in range(samples if in_steps else 0):
-            for step, most in enumerate(self._most_shares):
+        if in_steps:
+            for sample, (step, most) in product(range(samples), enumerate(self._most_shares)):
                 own = min(shares, most)
                 for half in range(min(own, 2)):
                     self._in_parallel(self._pack(*start, sample, own, step, half, *rest), own)
+        else:
+            self._in_parallel(self._pack(*start, samples, shares, EVERY_STEP, 0, *rest), shares)
         return [sum(results[k::count]) for k in range(count)]
 
     @cached_property

@@ -6,7 +6,7 @@ from sympy import Expr
 
 from pgnn_dsl.kernels.design import Integer, Run, Slot, Statement
 from pgnn_dsl.plan.forms import Fold, Sizes
-from pgnn_dsl.semantics.expressions import Read
+from pgnn_dsl.semantics.expressions import Read, parts
 from pgnn_dsl.semantics.subscripts import Index
 
 Ranges = Mapping[Index, range]
@@ -53,14 +53,10 @@ class Table:
     def parts(self, statement: Statement, runs: tuple[Run, ...]) -> Iterator[tuple[Expr, dict[Index, range]]]:
         """Each part of a statement, its target too, with the ranges of the loops around it."""
         target = [] if isinstance(statement.target, int) else [Read(statement.target)]
-        pending = [([*target, statement.value, statement.condition], self.ranges(runs))]
+        pending = [((*target, statement.value, statement.condition), self.ranges(runs))]
         while pending:
-            (stack, ranges), seen = pending.pop(), set()
-            while stack:
-                if (part := stack.pop()) not in seen:
-                    seen.add(part)
-                    yield part, ranges
-                    if isinstance(part, Fold):
-                        pending.append((list(part.args), ranges | self.ranges(part.label[1])))
-                    else:
-                        stack += part.args
+            exprs, ranges = pending.pop()
+            for part in parts(*exprs, closed=Fold):
+                yield part, ranges
+                if isinstance(part, Fold):
+                    pending.append((part.args, ranges | self.ranges(part.label[1])))

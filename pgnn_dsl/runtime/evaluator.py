@@ -41,7 +41,7 @@ class Evaluator(Setting):
         self._plans: dict[tuple[Constraint, frozenset[str]], Plan] = {}
         self._schedules: dict[tuple[Signature, frozenset[str]], Schedule] = {}
         self._shortcut: Shortcut | None = None
-        self.has_derivatives = any(access.by for each in program.constraints for access in each.accesses)
+        self.has_derivatives = program.has_derivatives
         self.names = [constraint.name for constraint in program.constraints]
         self.key = uuid.uuid4().hex  # By which a compiled graph finds it.
         BY_KEY[self.key] = self

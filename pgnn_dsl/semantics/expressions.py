@@ -177,8 +177,8 @@ def reduction(kind: str, indices: Iterable[Index], body: Expr, condition: Expr =
     return Reduce((kind, tuple(closed.values())), substitute(body, renaming), substitute(condition, renaming))
 
 
-def parts(*exprs: Expr) -> Iterator[Expr]:
-    """Each distinct part, in the order in which it is written."""
+def parts(*exprs: Expr, closed: type | tuple[type, ...] = ()) -> Iterator[Expr]:
+    """Each distinct part, in the order in which it is written; none inside one of a `closed` kind."""
     seen: set[Expr] = set()
     stack = list(reversed(exprs))
     while stack:
@@ -186,7 +186,7 @@ def parts(*exprs: Expr) -> Iterator[Expr]:
         if part not in seen:
             seen.add(part)
             yield part
-            stack += reversed(part.args)
+            stack += () if isinstance(part, closed) else reversed(part.args)
 
 
 def subscripts_in(*exprs: Expr) -> Iterator[Subscript]:

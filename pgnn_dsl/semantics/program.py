@@ -93,6 +93,11 @@ class Program:
         """All that an expression can read."""
         return {**self.inputs, **self.params}
 
+    @cached_property
+    def has_derivatives(self) -> bool:
+        """Whether a constraint differentiates by an input, which takes autograd."""
+        return any(access.by for each in self.constraints for access in each.accesses)
+
 
 def derivative_axes(inputs: dict[str, Input], name: str, by: tuple[str, ...]) -> tuple[str, ...]:
     """The axes of a derivative: the input's own, then for each variable those that the input lacks."""

@@ -24,9 +24,7 @@ class SparsePass:
     def __init__(self, program: Program) -> None:
         weighted = [each for each in program.constraints if each.weight]
         # An equality has a gradient at every point, and a derivative needs the whole graph.
-        self._may_pay = not any(each.is_equality for each in weighted) and not any(
-            access.by for each in program.constraints for access in each.accesses
-        )
+        self._may_pay = not any(each.is_equality for each in weighted) and not program.has_derivatives
         self._forecast = Forecast()
 
     def __call__(self, model: Callable[..., Any], *args: Any) -> Any:
